@@ -1,0 +1,3 @@
+# MNIST's handwritten digits, embedded in the package.
+name: mnist
+cleanup: digits

@@ -1,0 +1,9 @@
+# Adam with decoupled weight decay.
+name: adamw
+lr: 0.003
+momentum: 0.9
+l2: 0.0
+weight_decay: 0.05
+clip: null
+beta2: 0.999
+epsilon: 1.0e-8

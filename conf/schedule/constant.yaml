@@ -1,0 +1,2 @@
+# The full rate throughout.
+name: constant

@@ -1,0 +1,1 @@
+"""YAML-configured experiments with image classifiers."""

@@ -1,0 +1,8 @@
+"""`python -m lenet_jax`."""
+
+import sys
+
+from lenet_jax.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,39 @@
+"""The two consoles, and progress bars. Results go to `out`; progress and warnings go to `err`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+from lenet_jax.progress import Advance
+from lenet_jax.text import printable
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Print a line of results. It is never wrapped, so that paths and commands can be copied."""
+    out.print(printable(message), style=style, soft_wrap=True)
+
+
+def note(message: str, style: str | None = None) -> None:
+    """Print a line of progress or a warning."""
+    err.print(printable(message), style=style, soft_wrap=True)
+
+
+@contextmanager
+def track(description: str, total: int) -> Iterator[Advance]:
+    """The `Track` that shows a bar on a terminal, and one plain line elsewhere."""
+    if not sys.stderr.isatty():
+        note(f"{description}...")
+        yield lambda count: None
+        return
+
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=err, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(escape(printable(description)), total=total or None)
+        yield lambda count: progress.advance(task, count)

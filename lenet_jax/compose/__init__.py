@@ -1,0 +1,1 @@
+"""From overrides and YAML files to checked configs. The only code that knows Hydra."""

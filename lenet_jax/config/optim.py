@@ -1,0 +1,71 @@
+"""The `optim` and `schedule` groups. Their default values are in `conf/`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from lenet_jax.config.spec import TRACED, Fraction, Spec
+
+
+class BaseOptim(Spec):
+    """The gradient is clipped to the norm `clip`, then `l2` is added. `weight_decay` is decoupled from the rule."""
+
+    lr: Annotated[PositiveFloat, TRACED]
+    momentum: Annotated[Fraction, TRACED]
+    l2: Annotated[NonNegativeFloat, TRACED]
+    weight_decay: Annotated[NonNegativeFloat, TRACED]
+    clip: Annotated[PositiveFloat | None, TRACED]
+
+
+class Sgd(BaseOptim):
+    """Gradient descent, with heavy-ball momentum if any."""
+
+    name: Literal["sgd"]
+
+
+class Nesterov(BaseOptim):
+    """Nesterov momentum: Optax's rule, or with `lr_in_velocity` Deeplearning4j's."""
+
+    name: Literal["nesterov"]
+    lr_in_velocity: bool
+
+
+class Adam(BaseOptim):
+    """Adam, with `momentum` as its first beta. `adamw` differs only in its default decay."""
+
+    name: Literal["adam", "adamw"]
+    beta2: Annotated[Fraction, TRACED]
+    epsilon: Annotated[PositiveFloat, TRACED]
+
+
+class Muon(BaseOptim):
+    """Orthogonalised Nesterov momentum for hidden kernels, and Adam for the other weights."""
+
+    name: Literal["muon"]
+
+
+Optim = Annotated[Sgd | Nesterov | Adam | Muon, Field(discriminator="name")]
+
+
+class Constant(Spec):
+    """The full rate throughout."""
+
+    name: Literal["constant"]
+
+
+class Decay(Spec):
+    """A rise over the share `warmup` of the run, then a fall to the factor `final`."""
+
+    name: Literal["cosine", "linear", "one_cycle"]
+    warmup: Annotated[Fraction, TRACED]
+    final: Annotated[NonNegativeFloat, TRACED]
+
+
+class Steps(Spec):
+    """Pairs of [from, factor]. `from` is a 0-based step, or a share of the run. Factors do not compound."""
+
+    name: Literal["steps"]
+    factors: Annotated[tuple[tuple[NonNegativeInt | Fraction, NonNegativeFloat], ...], Field(min_length=1)]
+
+
+Schedule = Annotated[Constant | Decay | Steps, Field(discriminator="name")]

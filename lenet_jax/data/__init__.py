@@ -1,0 +1,1 @@
+"""From files to a `Dataset`: readers, decoding, splits, the cache and the audit. No jax."""

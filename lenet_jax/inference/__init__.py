@@ -1,0 +1,1 @@
+"""Using a stored model: prediction, evaluation, input clean-up and ONNX export."""

@@ -1,0 +1,1 @@
+"""From layer specs to a Flax module, with convolution and pooling lowered per backend."""

@@ -1,0 +1,1 @@
+"""From checked configs to finished folders: runs, sweeps, searches, resuming and clusters."""

@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+# Kept between test runs, because compiling is most of their time, and apart from the user's own cache.
+os.environ["LENET_JAX_CACHE"] = str(ROOT / ".pytest_cache" / "lenet_jax")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, in an empty folder. Gives its `code`, `out` and `err`."""
+    from lenet_jax.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return SimpleNamespace(code=code, out=captured.out, err=captured.err)
+
+    return run
+
+
+@pytest.fixture
+def process(tmp_path):
+    """Like `cli`, in a process of its own. Keywords set environment variables."""
+
+    def run(*arguments, **variables):
+        done = subprocess.run(
+            [sys.executable, "-m", "lenet_jax", *map(str, arguments)],
+            cwd=tmp_path,
+            env={**os.environ, **variables},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+        )
+        return SimpleNamespace(code=done.returncode, out=done.stdout, err=done.stderr)
+
+    return run
