@@ -1,0 +1,42 @@
+"""Setting jax up, and compiling through the persistent cache."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from lenet_jax.files import cache_folder
+
+CACHE_BYTES = 2**31
+
+
+@functools.cache
+def configure() -> None:
+    """Apply this project's settings, leaving any that the user has made. Call it before jax touches a device."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = cache_folder("compiled")
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+
+
+def compiler_options(platform: str, deterministic: bool = False) -> dict[str, Any]:
+    """XLA's options for one of our programs."""
+    if platform == "cpu":
+        return {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": False}
+    return {"xla_gpu_deterministic_ops": True} if deterministic and platform == "gpu" else {}
+
+
+def compiled(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Callable[..., Any]:
+    """A jitted function, compiled for arguments like these."""
+    return function.lower(*arguments).compile(options)
