@@ -1,0 +1,61 @@
+"""Results as tables on standard output."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lenet_jax.cli.terminal import note, out, say
+from lenet_jax.results.columns import aligned, shown
+from lenet_jax.results.metrics import Scores, confusions
+from lenet_jax.results.wording import counted, headline_scores, never_predicted
+
+if TYPE_CHECKING:
+    from lenet_jax.config.architecture import Architecture
+
+MAX_MATRIX_CLASSES = 30
+MAX_HEADING_LENGTH = 5
+LISTED_CONFUSIONS = 10
+
+
+def show_table(rows: Sequence[Sequence[str]], sides: str) -> None:
+    """Print rows under the first, which is the header. `sides` has `<` or `>` for each column."""
+    for header, *lines in aligned(rows, sides, out.width if out.is_terminal else None, out.encoding):
+        say(header, style="bold")
+        say("\n".join([*lines, ""]))
+
+
+def show_architecture(architecture: "Architecture") -> None:
+    """Print each layer with its output shape and its number of parameters."""
+    from lenet_jax.results.layer_table import layer_table
+
+    show_table(layer_table(architecture), "<<>>")
+
+
+def show_scores(scores: Scores, matrix: np.ndarray, classes: Sequence[str], title: str) -> None:
+    """Print the scores of one split and its confusion matrix, and warn of classes that are never predicted."""
+    _heading(f"{title} ({counted(int(matrix.sum()), 'image')})")
+    shares = [[name, f"{share:.2%}"] for name, share in headline_scores(scores, matrix).items()]
+    say("\n".join([*aligned([*shares, ["Loss", f"{scores.loss:.4f}"]], "<>", None)[0], ""]))
+    if len(classes) <= MAX_MATRIX_CLASSES:
+        _show_matrix(matrix, classes)
+    elif commonest := confusions(matrix, LISTED_CONFUSIONS):
+        _heading(f"Commonest confusions among {len(classes):,} classes")
+        rows = [[classes[actual], classes[predicted], f"{count:,}"] for actual, predicted, count in commonest]
+        show_table([["Actual", "Predicted", "Images"], *rows], "<<>")
+    if warning := never_predicted(matrix, classes):
+        note(f"Warning: {warning}", style="yellow")
+
+
+def _show_matrix(matrix: np.ndarray, classes: Sequence[str]) -> None:
+    across = down = list(classes)
+    if len(classes) > 4 and max(map(len, classes)) > MAX_HEADING_LENGTH:
+        across = [f"({number})" for number in range(1, len(classes) + 1)]
+        down = [f"{number} {name}" for number, name in zip(across, classes, strict=True)]
+    _heading("Confusion matrix: rows are actual classes, columns are predicted")
+    rows = [[name, *map(str, counts)] for name, counts in zip(down, matrix.tolist(), strict=True)]
+    show_table([["", *across], *rows], "<" + ">" * len(classes))
+
+
+def _heading(text: str) -> None:
+    say(shown(text, out.encoding), style="bold")

@@ -1,0 +1,78 @@
+"""`config.yaml`: written so that Hydra can run it again, and read as plain data."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lenet_jax.results.stored import reading
+
+MAX_BYTES = 4 * 2**20
+MAX_DEPTH = 100
+HEADING = "# The resolved config of this run. To repeat it: python -m lenet_jax experiment=path/to/config.yaml\n"
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Writes text so that OmegaConf, whose YAML differs from PyYAML's, also reads it as the same text."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, text: str) -> yaml.Node:
+        # Unquoted, OmegaConf would take `1e3` for a number. Unescaped, it would take `${` for an interpolation.
+        escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text) if "${" in text else text
+        return self.represent_scalar("tag:yaml.org,2002:str", escaped, None if text.isidentifier() else '"')
+
+    def mapping(self, mapping: dict[str, Any]) -> yaml.Node:
+        if "type" not in mapping:
+            return self.represent_dict(mapping)
+        one_line = "layers" not in mapping
+        return self.represent_mapping("tag:yaml.org,2002:map", {"type": None, **mapping}, flow_style=one_line)
+
+    def sequence(self, items: tuple[Any, ...]) -> yaml.Node:
+        one_line = not any(isinstance(item, dict) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=one_line)
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(dict, _Dumper.mapping)
+_Dumper.add_representer(tuple, _Dumper.sequence)
+
+
+def config_text(settings: dict[str, Any]) -> str:
+    """A dumped `Config` as YAML, with a line for each layer."""
+    named = {key: {"name": None, **value} if _is_group(value) else value for key, value in settings.items()}
+    return HEADING + yaml.dump(named, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+
+
+def _is_group(value: object) -> bool:
+    return isinstance(value, dict) and "name" in value
+
+
+class _Loader(yaml.CSafeLoader):
+    """Undoes the escapes of `_Dumper`."""
+
+    def text(self, node: yaml.ScalarNode) -> str:
+        text = self.construct_scalar(node)
+        return re.sub(r"(\\*)\1\\\$\{", r"\1${", text) if "${" in text else text
+
+
+_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.text)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The file's values, not yet checked as a `Config`."""
+    with reading(path, yaml.YAMLError, limit=MAX_BYTES):
+        content = path.read_bytes()
+        # Building the values recurses in C, and aliases can multiply without bound, so look before that.
+        depth = 0
+        for event in yaml.parse(content, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+                raise ValueError(f"it has an alias, or is nested past the limit of {MAX_DEPTH} levels")
+        settings = yaml.load(content, _Loader)
+        if not isinstance(settings, dict):
+            raise ValueError("it holds no keys")
+        return settings

@@ -1,0 +1,259 @@
+"""The run folder: the one module that knows its layout."""
+
+import csv
+import itertools
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lenet_jax.errors import UserError
+from lenet_jax.files import write_whole
+from lenet_jax.results.config_file import config_text, read_settings
+from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predictions, write_predictions
+from lenet_jax.results.stored import check_version, reading
+from lenet_jax.results.tensors import read_tensors, write_tensors
+from lenet_jax.text import csv_text, printable
+
+if TYPE_CHECKING:
+    from lenet_jax.config.run import Config
+    from lenet_jax.results.model_file import StoredModel
+
+OUTPUTS = Path("outputs")
+CONFIG = "config.yaml"
+METRICS = "metrics.json"
+ENVIRONMENT = "environment.json"
+HISTORY = "history.csv"
+STEPS = "steps.csv"
+PREDICTIONS = "predictions.npz"
+MATRIX = "confusion_matrix.csv"
+MATRIX_PICTURE = "confusion_matrix.png"
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+REPORT = "report.html"
+LOG = "train.log"
+LOCK = ".lock"
+
+COLUMNS = {
+    HISTORY: ("epoch", "step", "train_loss", "train_accuracy", "validation_loss", "validation_accuracy", "lr"),
+    STEPS: ("step", "loss", "lr"),
+}
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """One run's files. Each is written whole or not at all. A file that cannot be read raises `UserError`."""
+
+    path: Path
+
+    def write_config(self, config: "Config") -> None:
+        write_whole(self._target(CONFIG), config_text(config.model_dump()))
+
+    def read_config(self) -> "Config":
+        from lenet_jax.config.run import Config
+
+        if (self.path / METRICS).exists():
+            self.read_metrics()  # It holds the folder's format version, and a newer config must not seem damaged.
+        with reading(self.path / CONFIG):
+            return Config.model_validate(self.read_settings())
+
+    def read_settings(self) -> dict[str, Any]:
+        """The config as plain values, which is faster than `read_config`."""
+        return read_settings(self.path / CONFIG)
+
+    def write_metrics(self, metrics: Metrics) -> None:
+        # JSON's own escapes keep any class name intact, even one from a folder whose name is not UTF-8.
+        values = json.loads(json.dumps(metrics.model_dump()), parse_constant=lambda _: None)
+        self._write_json(METRICS, values)
+
+    def read_metrics(self) -> Metrics:
+        with reading(self.path / METRICS):
+            values = self._read_json(METRICS)
+            check_version(self.path / METRICS, values["format_version"])
+            return Metrics.model_validate(values)
+
+    def write_environment(self, environment: Mapping[str, Any]) -> None:
+        self._write_json(ENVIRONMENT, environment)
+
+    def read_environment(self) -> dict[str, Any]:
+        with reading(self.path / ENVIRONMENT, AttributeError):
+            environment = self._read_json(ENVIRONMENT)
+            if not all(isinstance(fingerprint, str | None) for fingerprint in environment["data"].values()):
+                raise ValueError("its fingerprints are not text")
+            return environment
+
+    def write_history(self, rows: Sequence[Row]) -> None:
+        self._write_rows(HISTORY, rows)
+
+    def read_history(self) -> list[Row]:
+        return self._read_rows(HISTORY)
+
+    def write_steps(self, rows: Sequence[Row]) -> None:
+        self._write_rows(STEPS, rows)
+
+    def read_steps(self) -> list[Row]:
+        return self._read_rows(STEPS)
+
+    def write_predictions(self, splits: Mapping[str, Predictions], classes: Sequence[str]) -> None:
+        """Store per-image results, and the confusion matrix of the test split, or else of validation."""
+        write_predictions(self._target(PREDICTIONS), splits)
+        if split := headline_split(splits):
+            counts = splits[split].matrix(len(classes)).tolist()
+            rows = ([name, *row] for name, row in zip(classes, counts, strict=True))
+            write_whole(self._target(MATRIX), csv_text([["actual \\ predicted", *classes], *rows]))
+
+    def read_predictions(self, classes: int, splits: tuple[str, ...] = SCORED_SPLITS) -> dict[str, Predictions]:
+        return read_predictions(self.path / PREDICTIONS, classes, splits)
+
+    def write_model(self, model: "StoredModel") -> None:
+        model.write(self._target(MODEL))
+
+    def write_checkpoint(self, arrays: Mapping[str, np.ndarray], progress: Mapping[str, Any]) -> None:
+        write_tensors(self._target(CHECKPOINT), arrays, {"progress": progress})
+
+    def read_checkpoint(self) -> tuple[dict[str, np.ndarray], dict[str, Any]] | None:
+        """The arrays and the progress last saved, or None if there has been no checkpoint."""
+        if not (self.path / CHECKPOINT).exists():
+            return None
+        arrays, description = read_tensors(self.path / CHECKPOINT)
+        with reading(self.path / CHECKPOINT, limit=None):
+            return arrays, dict(description["progress"])
+
+    def log(self, line: str) -> None:
+        """Add a line to the log, with the time."""
+        path = self._target(LOG)
+        if path.is_symlink():  # In a stranger's folder it could point at any of the user's files.
+            path.unlink()
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {printable(line)}\n")
+
+    @property
+    def tensorboard_path(self) -> Path:
+        return self.path / "tensorboard"
+
+    def _target(self, name: str) -> Path:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return self.path / name
+
+    def _write_json(self, name: str, values: Mapping[str, Any]) -> None:
+        write_whole(self._target(name), json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+    def _read_json(self, name: str) -> Any:
+        return json.loads((self.path / name).read_bytes())
+
+    def _write_rows(self, name: str, rows: Sequence[Row]) -> None:
+        cells = ([row.get(column) for column in COLUMNS[name]] for row in rows)
+        write_whole(self._target(name), csv_text([COLUMNS[name], *cells]))
+
+    def _read_rows(self, name: str) -> list[Row]:
+        """The rows written so far, which may be none."""
+        path = self.path / name
+        if not path.exists():
+            return []
+        with reading(path, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+            lines = [line for line in csv.reader(file) if any(map(str.strip, line))]
+            header = [cell.strip().lower() for cell in lines[0]] if lines else []
+            if not set(header) >= set(COLUMNS[name]):
+                raise ValueError(f"its first row is not {','.join(COLUMNS[name])}")
+            if any(len(line) != len(header) for line in lines):
+                raise ValueError(f"a row does not have {len(header)} values")
+            rows = (dict(zip(header, line, strict=True)) for line in lines[1:])
+            return [{column: _number(column, row[column]) for column in COLUMNS[name]} for row in rows]
+
+
+def _number(column: str, text: str) -> float | None:
+    if column in ("epoch", "step"):
+        return int(text)
+    return float(text) if text.strip() else None
+
+
+def headline_split(splits: Mapping[str, object]) -> str | None:
+    """The split that stands for a run: test, or else validation."""
+    return next((name for name in reversed(SCORED_SPLITS) if splits.get(name) is not None), None)
+
+
+def new_folder(requested: Path | None) -> Path:
+    """Make a fresh `outputs/DATE/TIME`, or the requested folder, and return its absolute path."""
+    path = (requested or OUTPUTS / f"{datetime.now():%Y-%m-%d/%H-%M-%S}").expanduser().absolute()
+    try:
+        if requested is None:
+            return _first_free(path)
+        path.mkdir(parents=True, exist_ok=True)
+        if any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise UserError(f"{path}: the folder is not empty. Choose another, or continue its run with `resume`.")
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise UserError(
+            f"{path}: the output folder cannot be written ({error.strerror}). "
+            "Choose another with `hydra.run.dir=FOLDER`, or `hydra.sweep.dir=FOLDER` for a sweep."
+        ) from None
+    return path
+
+
+def _first_free(path: Path) -> Path:
+    """Claim `path` or the first numbered variant of it. Only one process can succeed in making a folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    candidate, numbers = path, itertools.count(2)
+    while True:
+        try:
+            candidate.mkdir()
+        except FileExistsError:
+            candidate = path.with_name(f"{path.name}_{next(numbers)}")
+        else:
+            return candidate
+
+
+def job_folder(sweep: Path, number: int) -> Path:
+    """Where a sweep keeps one of its jobs."""
+    return sweep / str(number)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other processes from training in a run's or a sweep's folder. A killed process holds nothing."""
+    import filelock
+
+    lock = filelock.FileLock(path / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"{path}: another process is training in this folder. Wait for it, or stop it.") from None
+    except OSError as error:
+        raise UserError(f"{path}: the folder cannot be written ({error.strerror}). Work on a copy of it.") from None
+    try:
+        for scratch in path.rglob(f".*.{'[0-9a-f]' * 8}.part"):  # Left by a kill in the middle of a write.
+            scratch.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+def find_runs(*paths: Path | str) -> list[RunFolder]:
+    """Every folder at or under the paths that looks like a run, once, with numbered folders in numeric order."""
+    runs, seen = [], set()
+    for path in paths:
+        for parent, folders, files in os.walk(path, followlinks=True):
+            if (real := os.path.realpath(parent)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            # Other programs that use Hydra also write to `outputs`. Their folders are found, to be listed as foreign.
+            if ".hydra" in folders or not {CONFIG, METRICS, PREDICTIONS, CHECKPOINT}.isdisjoint(files):
+                runs.append(RunFolder(Path(parent)))
+            folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_numbers_padded)
+    return runs
+
+
+def _numbers_padded(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

@@ -1,0 +1,82 @@
+"""`model.safetensors`: everything that prediction needs, in one file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.data import Preprocessing
+from lenet_jax.config.layers import ModelSpec
+from lenet_jax.errors import UserError, located
+from lenet_jax.results.folder import MODEL, RunFolder, find_runs
+from lenet_jax.results.stored import reading
+from lenet_jax.results.tensors import read_tensors, write_tensors
+
+MAX_INPUT_PIXELS = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    """A trained network. Its weights are float32, named and shaped as in `Architecture.weights`."""
+
+    model: ModelSpec
+    preprocessing: Preprocessing
+    classes: tuple[str, ...]
+    weights: dict[str, np.ndarray]
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        return Architecture(self.model.layers, self.preprocessing.shape, len(self.classes))
+
+    def write(self, path: Path) -> None:
+        """Store the model as the file `path`."""
+        specs = {"model": self.model.model_dump(), "preprocessing": self.preprocessing.model_dump()}
+        write_tensors(path, self.weights, {**specs, "classes": self.classes})
+
+
+def read_model(path: Path | str) -> StoredModel:
+    """The model in a run folder, an exported folder or a lone file."""
+    path = _model_file(Path(path).expanduser())
+    weights, description = read_tensors(path)
+    with reading(path, limit=None), located(path):
+        classes = description["classes"]
+        if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
+            raise ValueError("its classes are not a list of names")
+        model = ModelSpec.model_validate(description["model"])
+        stored = StoredModel(model, Preprocessing.model_validate(description["preprocessing"]), tuple(classes), weights)
+        _check(stored)
+        return stored
+
+
+def _model_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    if (path / MODEL).exists():
+        return path / MODEL
+    runs = find_runs(path)
+    if runs and runs[0].path == path:
+        status = RunFolder(path).read_metrics().status
+        remedy = {"running": "Wait for it, or finish it with `resume`.", "interrupted": "Finish it with `resume`."}
+        raise UserError(f"{path}: there is no {MODEL}; the run is `{status}`. {remedy.get(status, 'Train it anew.')}")
+    if runs:
+        raise UserError(f"{path}: this is a folder of runs. Name one, such as {runs[0].path}; `compare` ranks them.")
+    raise UserError(f"{path}: there is no {MODEL} here. Give a run folder, an exported folder or a model file.")
+
+
+def _check(stored: StoredModel) -> None:
+    prepare = stored.preprocessing
+    if prepare.height * prepare.width > MAX_INPUT_PIXELS:
+        raise ValueError(f"its input is past the limit of {MAX_INPUT_PIXELS:,} pixels")
+    if not {len(prepare.scale), len(prepare.offset)} <= {1, prepare.channels}:
+        raise ValueError("its normalisation does not fit its channels")
+    expected = stored.architecture.checked().weights
+    if odd := sorted(expected.keys() ^ stored.weights.keys()):
+        raise ValueError(f"the weight {odd[0]} is {'missing' if odd[0] in expected else 'of no layer'}")
+    for name, weight in expected.items():
+        found = stored.weights[name]
+        if (found.dtype, found.shape) != (np.float32, weight.shape):
+            raise ValueError(f"{name} is {found.dtype} {found.shape}, but its layer needs float32 {weight.shape}")
+        if not np.isfinite(found).all():
+            raise ValueError(f"{name} holds numbers that are not finite")

@@ -1,0 +1,131 @@
+"""Per-image results, and `predictions.npz`."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lenet_jax.files import write_whole
+from lenet_jax.results.metrics import Scores, confusion_matrix, scores
+from lenet_jax.results.stored import FORMAT_VERSION, check_version, reading
+
+if TYPE_CHECKING:
+    from lenet_jax.data.dataset import Split
+
+MAX_PICTURES = 200
+MAX_PICTURE_SIDE = 64
+MAX_PICTURE_BYTES = 400_000
+MAX_ARCHIVE_BYTES = 2**31
+SCORED_SPLITS = ("validation", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What a model made of each image of a split, with small pictures of its most confident mistakes."""
+
+    labels: np.ndarray  # int32 [count]
+    predicted: np.ndarray  # int32 [count]
+    confidence: np.ndarray  # float32 [count]: the probability of the predicted class
+    loss: np.ndarray  # float32 [count]: cross-entropy
+    names: np.ndarray  # UTF-8 bytes [count], or [0] if the images have no paths
+    mistakes: np.ndarray  # int32 [kept]: positions, most confident first
+    pictures: np.ndarray  # uint8 [kept, height, width, channels]
+
+    @classmethod
+    def from_logits(cls, split: "Split", logits: np.ndarray) -> "Predictions":
+        """Judge logits [count, classes] against the split's labels."""
+        labels = np.asarray(split.labels, np.int32)
+        logits = np.asarray(logits, np.float32)
+        predicted = logits.argmax(axis=1).astype(np.int32)
+        images = np.arange(len(labels))
+        with np.errstate(invalid="ignore", over="ignore"):
+            shifted = logits - logits[images, predicted, None]
+            total = np.einsum("ij->i", np.exp(shifted))  # Several times faster than `sum` over short rows.
+        loss = np.log(total) - shifted[images, labels]
+        wrong = np.flatnonzero(predicted != labels)
+        # Among probabilities that round to 1, the larger loss is the worse mistake.
+        wrong = wrong[np.lexsort((-loss[wrong], total[wrong]))]
+        pictures = _small_pictures(split, wrong)
+        names = [] if split.names is None else [name.encode(errors="backslashreplace") for name in split.names]
+        kept = wrong[: len(pictures)].astype(np.int32)
+        return cls(labels, predicted, 1 / total, loss, np.array(names, np.bytes_), kept, pictures)
+
+    def matrix(self, classes: int) -> np.ndarray:
+        """The confusion matrix."""
+        return confusion_matrix(self.labels, self.predicted, classes)
+
+    def scores(self, classes: int) -> Scores:
+        return scores(self.matrix(classes), float(self.loss.mean(dtype=np.float64)))
+
+    def name(self, position: int) -> str:
+        """An image's path, or else its position in the split."""
+        return self.names[position].decode(errors="replace") if len(self.names) else f"image {position}"
+
+
+def _small_pictures(split: "Split", positions: np.ndarray) -> np.ndarray:
+    """The first of these images, as many as the limits allow."""
+    height, width, channels = split.store.shape[1:]
+    factor = -(-max(height, width) // MAX_PICTURE_SIDE)
+    shape = (-(-height // factor), -(-width // factor), channels)
+    positions = positions[: min(MAX_PICTURES, MAX_PICTURE_BYTES // int(np.prod(shape)))]
+    if factor == 1:
+        return np.asarray(split.images(positions))
+
+    from PIL import Image
+
+    images = (split.images(position) for position in positions)
+    small = [Image.fromarray(image[..., 0] if channels == 1 else image).reduce(factor) for image in images]
+    return np.array(small, np.uint8).reshape(-1, *shape)
+
+
+def write_predictions(path: Path, splits: Mapping[str, Predictions]) -> None:
+    """Store each field of each split as an array named like `test_labels`."""
+    arrays: dict[str, Any] = {
+        f"{split}_{field}": array for split, predictions in splits.items() for field, array in vars(predictions).items()
+    }
+    buffer = io.BytesIO()
+    np.savez(buffer, format_version=FORMAT_VERSION, **arrays)
+    write_whole(path, buffer.getvalue())
+
+
+def read_predictions(path: Path, classes: int, splits: tuple[str, ...] = SCORED_SPLITS) -> dict[str, Predictions]:
+    """Those of `splits` that the file holds."""
+    with reading(path, zipfile.BadZipFile, limit=MAX_ARCHIVE_BYTES), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARCHIVE_BYTES:
+            raise ValueError(f"it expands past the limit of {MAX_ARCHIVE_BYTES:,} bytes")
+
+        def array(name: str) -> np.ndarray:
+            # Read to its end, so that the member's checksum is tested.
+            return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+
+        check_version(path, array("format_version").item())
+        return {
+            split: _checked(Predictions(*(array(f"{split}_{field.name}") for field in fields(Predictions))), classes)
+            for split in splits
+            if f"{split}_labels.npy" in archive.namelist()
+        }
+
+
+def _checked(found: Predictions, classes: int) -> Predictions:
+    count, pictures = len(found.labels), found.pictures
+
+    def indexes(array: np.ndarray, length: int, limit: int) -> bool:
+        return array.dtype.kind == "i" and array.shape == (length,) and bool(((array >= 0) & (array < limit)).all())
+
+    if not (
+        count
+        and all(indexes(array, count, classes) for array in (found.labels, found.predicted))
+        and all(array.dtype.kind == "f" and array.shape == (count,) for array in (found.confidence, found.loss))
+        and found.names.dtype.kind == "S"
+        and found.names.shape in ((0,), (count,))
+        and indexes(found.mistakes, len(pictures), count)
+        and pictures.dtype == np.uint8
+        and pictures.shape[3:] in ((1,), (3,))
+        and all(0 < side <= MAX_PICTURE_SIDE for side in pictures.shape[1:3])
+    ):
+        raise ValueError("its arrays do not fit each other, or the run's classes")
+    return found

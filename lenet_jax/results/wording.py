@@ -1,0 +1,35 @@
+"""Scores in words, the same for terminals and pages."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lenet_jax.results.metrics import Scores, class_scores, is_unbalanced
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 run` or `1,200 runs`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few of a list that may be long."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:
+    """The shares to show, by title. Where accuracy alone would mislead, it gets company."""
+    shares = {"Accuracy": scores.accuracy}
+    if is_unbalanced(matrix.sum(axis=1)):
+        shares |= {"Balanced accuracy": scores.balanced_accuracy, "Majority baseline": scores.majority_baseline}
+    return shares | {"Macro precision": scores.precision, "Macro recall": scores.recall, "Macro F1": scores.f1}
+
+
+def never_predicted(matrix: np.ndarray, classes: Sequence[str]) -> str | None:
+    """A warning, if a class has images but none was given its name."""
+    each = class_scores(matrix)
+    names = [f"`{classes[index]}`" for index in np.flatnonzero((each.actual > 0) & (each.predicted == 0))]
+    if not names:
+        return None
+    remedy = "Try `data.class_weights=balanced`" if is_unbalanced(each.actual) else "Try training for longer"
+    return f"The model never predicts {some(names)}. {remedy}, or more images."
