@@ -1,0 +1,2 @@
+# Trains on this machine.
+name: local

@@ -1,0 +1,167 @@
+"""A config while it is still plain data: files are merged into it, overrides applied and references resolved."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from lenet_jax.compose import schema
+from lenet_jax.compose.bundled import expanded
+from lenet_jax.compose.mistakes import shown, unknown_key, validated
+from lenet_jax.compose.overrides import PATH_KEYS, REMOVE, Override
+from lenet_jax.config.run import Config
+from lenet_jax.config.spec import Spec
+from lenet_jax.errors import UserError, located
+
+MAX_TEXT = 10_000
+MAX_REFERENCES = 20
+
+_REFERENCE = re.compile(r"\$\{\s*(\w+(?:\.\w+)*)\s*\}")
+
+
+class NoSuchKeyError(UserError):
+    """An override names a key that this job lacks. Another job of the sweep may have it."""
+
+
+@dataclass
+class Draft:
+    """Nested plain data, and the file that each key came from."""
+
+    tree: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+
+    def copy(self) -> "Draft":
+        return Draft(_copied(self.tree), dict(self.origins))
+
+    def merge(self, data: dict[str, Any], origin: str) -> None:
+        """Lay a file's values over these. Mappings merge, and lists replace."""
+        for name, value in data.items():
+            self.tree[name] = _merged(self.tree.get(name), value)
+            for key in [f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name]:
+                self._set_origin(key, origin)
+
+    def apply(self, override: Override, root: type[Spec] = Config) -> None:
+        """Set or remove one key, which need not be in any file so long as the spec `root` knows it."""
+        path = override.key.split(".")
+        holder: Any = self.tree
+        for depth, part in enumerate(path):
+            key = ".".join(filter(None, (*path[:depth], part)))
+            last = depth == len(path) - 1
+            slot: Any = part
+            if isinstance(holder, list):
+                slot = _index(holder, part, key, may_append=last and override.value != REMOVE)
+            elif not isinstance(holder, dict):
+                parent = ".".join(path[:depth])
+                raise NoSuchKeyError(f"{key}: `{parent}` is {shown(holder)}, which has no parts. Set it whole.")
+            elif part not in holder:
+                spec = schema.spec_at(root, self.tree, path[:depth])
+                if spec and part not in schema.fields(spec):
+                    raise NoSuchKeyError(f"{override.key}: {unknown_key(root, spec, holder, key)}")
+                if not last or override.value == REMOVE:
+                    raise NoSuchKeyError(f"{override.key}: `{key}` is not set, so there is nothing to change.")
+                holder[part] = None
+            holder = holder if last else holder[slot]
+        if override.value != REMOVE:
+            holder[slot] = _merged(holder[slot], override.value)
+        elif (spec := schema.spec_at(root, self.tree, path[:-1])) and _is_required(spec, slot):
+            holder[slot] = None
+        else:
+            del holder[slot]
+        self._set_origin(override.key, override.origin)
+
+    def origin(self, key: str) -> str:
+        """The file that set a key, or nothing if the command line did."""
+        while key and key not in self.origins:
+            key = key.rpartition(".")[0]
+        return self.origins.get(key, "")
+
+    def anchor_paths(self) -> None:
+        """Make paths absolute, so that the config means the same from any directory."""
+        for key in PATH_KEYS:
+            section, _, name = key.partition(".")
+            holder = self.tree.get(section)
+            if isinstance(holder, dict) and isinstance(holder.get(name), str) and holder[name]:
+                holder[name] = str(expanded(holder[name]).absolute())
+
+    def config(self) -> Config:
+        """The checked config. This resolves the draft's references for good."""
+        if "${" in json.dumps(self.tree, default=str):
+            self._resolve_within(self.tree, "")
+        self.anchor_paths()
+        return validated(Config, self.tree, self.origin)
+
+    def _set_origin(self, key: str, origin: str) -> None:
+        self.origins = {other: file for other, file in self.origins.items() if not other.startswith(f"{key}.")}
+        self.origins[key] = origin
+
+    def _resolve_within(self, holder: Any, prefix: str) -> None:
+        known: dict[str, Any] = {}
+        for slot, value in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
+            key = f"{prefix}{slot}"
+            if isinstance(value, dict | list):
+                self._resolve_within(value, f"{key}.")
+            elif isinstance(value, str):
+                with located(": ".join(filter(None, (self.origin(key), key)))):
+                    holder[slot] = interpolated(value, self.tree, known)
+
+
+def interpolated(text: str, tree: dict[str, Any], known: dict[str, Any], depth: int = 0) -> Any:
+    """Replace each `${a.b}` by that key's value. `known` remembers the keys that are already worked out."""
+    if "${" not in text:
+        return text
+    if "${" in _REFERENCE.sub("", text):
+        raise UserError(
+            f"found {shown(text)}. Only another key can be named, as in `${{optim.lr}}`: "
+            "a config is data, and runs no resolver such as `oc.env`. Write the value itself."
+        )
+    if depth > MAX_REFERENCES:
+        raise UserError(f"{shown(text)} leads back to itself, or through more than {MAX_REFERENCES} references.")
+
+    def look_up(key: str) -> Any:
+        if key not in known:
+            value = _value_at(tree, key)
+            known[key] = interpolated(value, tree, known, depth + 1) if isinstance(value, str) else value
+        return known[key]
+
+    if whole := _REFERENCE.fullmatch(text):
+        return look_up(whole[1])
+    if sum(len(str(look_up(key))) for key in _REFERENCE.findall(text)) > MAX_TEXT:
+        raise UserError(f"{shown(text)} grows past the limit of {MAX_TEXT:,} characters.")
+    return _REFERENCE.sub(lambda match: str(look_up(match[1])), text)
+
+
+def _value_at(tree: Any, key: str) -> Any:
+    try:
+        for part in key.split("."):
+            tree = tree[int(part)] if isinstance(tree, list) else tree[part]
+    except (LookupError, TypeError, ValueError):
+        raise UserError(f"`${{{key}}}` names a key that is not set.") from None
+    if isinstance(tree, dict | list):
+        raise UserError(f"`${{{key}}}` names a whole section or list. Name one value, or use a YAML alias.")
+    return tree
+
+
+def _is_required(spec: type[Spec], name: str) -> bool:
+    return name in schema.fields(spec) and schema.fields(spec)[name].is_required()
+
+
+def _index(items: list[Any], part: str, key: str, may_append: bool) -> int:
+    if may_append and part == str(len(items)):
+        items.append(None)
+    if not re.fullmatch(r"-?\d{1,9}", part) or not -len(items) <= int(part) < len(items):
+        places = f"Its items are numbered 0 to {len(items) - 1}." if items else "It is empty."
+        raise NoSuchKeyError(f"{key}: the list has no item `{part}`. {places}")
+    return int(part)
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict) and new.get("type", old.get("type")) == old.get("type"):
+        return {**old, **{name: _merged(old.get(name), value) for name, value in new.items()}}
+    return _copied(new)
+
+
+def _copied(value: Any) -> Any:
+    # Unlike `deepcopy`, this parts the uses of a YAML alias, so that an override changes only the one it names.
+    if isinstance(value, dict):
+        return {name: _copied(item) for name, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,169 @@
+"""From a command line to what it asks for, with every job checked."""
+
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from lenet_jax.compose.bundled import expanded
+from lenet_jax.compose.draft import Draft, interpolated
+from lenet_jax.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
+from lenet_jax.compose.grid import Grid, check_size, points
+from lenet_jax.compose.groups import launcher_section
+from lenet_jax.compose.mistakes import validated
+from lenet_jax.compose.overrides import FOLDER_KEYS, Override, parse_override
+from lenet_jax.compose.search import Search
+from lenet_jax.config.launcher import Launcher, Local
+from lenet_jax.config.run import Config
+from lenet_jax.config.search import Choices, Interval, SearchSpec
+from lenet_jax.config.spec import Spec
+from lenet_jax.errors import UserError, located, suggest
+
+_HYDRA_KEYS = (*FOLDER_KEYS, "hydra.mode")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to train, and where. The `jobs` of a search are not its trials, but the extremes of its ranges."""
+
+    jobs: tuple[Config, ...]
+    sweep: bool = False
+    folder: Path | None = None
+    print_config: bool = False
+    search: Search | None = None
+    launcher: Launcher = field(default_factory=Local)
+    published: Published | None = None
+    expected: Expected | None = None
+    arguments: tuple[str, ...] = ()
+
+
+class Controls(Spec):
+    """The sections that steer a command, and are no part of a run's config."""
+
+    launcher: Launcher
+    search: SearchSpec
+
+
+def compose(arguments: Sequence[str]) -> Request:
+    """Read `key=value` words and flags. Any mistake in any job raises a `UserError`."""
+    words, multirun, print_config = _without_flags(arguments)
+    given = [parse_override(word) for word in words]
+    hydra = _hydra_settings([override for override in given if override.key.startswith(("hydra.", "hydra/"))])
+    multirun = multirun or is_multirun(hydra.get("hydra.mode", "RUN"))
+    named = [override for override in given if override.key == "experiment"][-1:]
+    experiments = [read_experiment(point.get(o.key, o.value)) for o in named for point in points([o])] or [Experiment()]
+
+    steering, grids = [], []
+    for experiment in experiments:
+        steering += [override for override in experiment.overrides if override.section in Controls.model_fields]
+        own = tuple(override for override in experiment.overrides if override.section not in Controls.model_fields)
+        rest = [o for o in given if o.section not in (*Controls.model_fields, "hydra") and o.key != "experiment"]
+        grids.append(Grid.of(replace(experiment, overrides=own), rest))
+    steering += [override for override in given if override.section in Controls.model_fields]
+    controls = read_controls(steering) if steering else None
+
+    search = None
+    has_interval = any(isinstance(override.sweep, Interval) for grid in grids for override in grid.swept)
+    if has_interval or any(override.section == "search" for override in steering):
+        if len(grids) > 1:
+            raise UserError("experiment: a search runs on one experiment. Name one.")
+        search = Search.over(controls.search if controls else SearchSpec(), grids[0])
+    sweep = multirun or search is not None or any(experiment.multirun for experiment in experiments)
+    if not sweep:
+        _refuse_sweeps(given)
+    jobs = search.extremes() if search else _jobs(grids)
+    figures = experiments[0].figures if len(experiments) == 1 else None
+    return Request(
+        jobs=tuple(jobs),
+        sweep=sweep,
+        folder=_folder(hydra, sweep, jobs),
+        print_config=print_config,
+        search=search,
+        launcher=controls.launcher if controls else Local(),
+        published=figures.published if figures else None,
+        expected=figures.expected if figures else None,
+        arguments=tuple(arguments),
+    )
+
+
+def read_controls(overrides: Sequence[Override], search: SearchSpec | None = None) -> Controls:
+    """The launcher and the search settings that overrides ask for, the latter starting from `search`."""
+    for override in overrides:
+        if override.sweep:
+            raise UserError(f"{override.key}: takes one value. If the value holds a comma, put quotes around it.")
+    choices = [override.value for override in overrides if override.key == "launcher"]
+    section, path = launcher_section(choices[-1] if choices else "local")
+    draft = Draft({"search": search.model_dump() if search else {}})
+    draft.merge({"launcher": section}, str(path))
+    for override in overrides:
+        if override.key != "launcher":
+            with located(override.origin) if override.origin else nullcontext():
+                draft.apply(override, Controls)
+    return validated(Controls, draft.tree, draft.origin)
+
+
+def _jobs(grids: Sequence[Grid]) -> list[Config]:
+    planned = [list(points(grid.overrides)) for grid in grids]
+    check_size(sum(map(len, planned)))
+    return list(dict.fromkeys(job for grid, at in zip(grids, planned, strict=True) for job in grid.configs(at)))
+
+
+def _without_flags(arguments: Sequence[str]) -> tuple[list[str], bool, bool]:
+    words, multirun, print_config = [], False, False
+    remaining = iter(arguments)
+    for word in remaining:
+        flag, _, value = word.partition("=")
+        if word in ("--multirun", "-m"):
+            multirun = True
+        elif flag in ("--cfg", "-c"):
+            if (value or next(remaining, "")) != "job":
+                raise UserError(f"{flag}: write `--cfg job` to print the config. It is all that there is to print.")
+            print_config = True
+        elif flag in ("--config-name", "--config-dir", "--config-path", "--config", "-cn", "-cd", "-cp"):
+            raise UserError(f"{flag}: to run a file of your own, write `experiment=path/to/file.yaml`.")
+        elif word.startswith("-") and word != "--resolve":  # A printed config is always resolved.
+            advice = suggest(flag, ["--multirun", "--cfg", "--help"])
+            raise UserError(f"{flag}: unknown flag. {advice} Settings take no dashes: `train.epochs=5`.")
+        elif word != "--resolve":
+            words.append(word)
+    return words, multirun, print_config
+
+
+def _hydra_settings(overrides: Sequence[Override]) -> dict[str, Any]:
+    for override in overrides:
+        if override.key.startswith(("hydra/launcher", "hydra.launcher")):
+            raise UserError(f"{override.key}: to train on a cluster, write `launcher=slurm`.")
+        if override.key.startswith(("hydra/sweeper", "hydra.sweeper")):
+            raise UserError(f"{override.key}: to search, write `search.method=bayesian search.trials=32`.")
+        if override.key not in _HYDRA_KEYS:
+            raise UserError(f"{override.key}: has no effect here. {suggest(override.key, _HYDRA_KEYS)}")
+        if not isinstance(override.value, str):
+            raise UserError(f"{override.key}: takes one value, as text.")
+    return {override.key: override.value for override in overrides}
+
+
+def _refuse_sweeps(overrides: Sequence[Override]) -> None:
+    for override in overrides:
+        if isinstance(override.sweep, Choices):
+            raise UserError(
+                f"{override.key}: found several values. To train each, add `--multirun`. "
+                "Otherwise, write a list as `[1,2]`, a decimal with a point, and text with a comma in inner quotes."
+            )
+
+
+def _folder(hydra: dict[str, Any], sweep: bool, jobs: Sequence[Config]) -> Path | None:
+    key, other = FOLDER_KEYS[::-1] if sweep else FOLDER_KEYS
+    if key not in hydra:
+        if other in hydra:
+            raise UserError(f"{other}: has no effect on {'a sweep' if sweep else 'a single run'}. Write `{key}`.")
+        return None
+    now = datetime.now()
+    text = re.sub(r"\$\{now:([^{}]*)\}", lambda match: now.strftime(match[1]), hydra[key])
+    with located(key):
+        names = {str(interpolated(text, job.model_dump(mode="json"), {})) for job in jobs} if "${" in text else {text}
+        if len(names) > 1:
+            raise UserError("names a key that varies, but all jobs share this folder. Each gets a number inside it.")
+    return expanded(names.pop())

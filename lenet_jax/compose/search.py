@@ -1,0 +1,88 @@
+"""A search as plain data: its settings, the grid that it draws from, and the points that it has drawn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lenet_jax.compose.draft import Draft
+from lenet_jax.compose.grid import Grid, Point
+from lenet_jax.compose.overrides import PATH_KEYS, Override
+from lenet_jax.config.run import Config
+from lenet_jax.config.search import Choices, Interval, SearchSpec
+from lenet_jax.errors import UserError
+
+# Scores under two values of these would differ by luck, or would not be of the same images.
+_NOT_SEARCHABLE = ("seed", "data", "data.seed", "data.fold", "data.folds", "data.validation", "data.test", *PATH_KEYS)
+
+
+@dataclass(frozen=True)
+class Search:
+    """`points[n]` holds the values of trial n, whose folder is the sweep's number n."""
+
+    settings: SearchSpec
+    grid: Grid
+    points: tuple[Point, ...] = ()
+
+    @classmethod
+    def over(cls, settings: SearchSpec, grid: Grid) -> "Search":
+        """A new search, with its paths made absolute."""
+        if not grid.swept:
+            raise UserError(
+                "search: there is nothing to search over. Give a key a range, "
+                "as in `optim.lr='tag(log,interval(0.001,1))'` or `optim=sgd,adam`."
+            )
+        for override in grid.swept:
+            if override.key in _NOT_SEARCHABLE:
+                raise UserError(
+                    f"{override.key}: a search compares settings on one validation set with one seed, so it cannot "
+                    "vary this. Fix it for the search, then sweep it over the best settings with `--multirun`."
+                )
+        search = cls(settings, grid)
+        first = search.extremes()[0]
+        if first.data.validation == 0 and not first.data.folds:
+            raise UserError("data.validation: found 0, but a search ranks on validation images. Try `auto`.")
+        paths = zip(PATH_KEYS, (first.data.path, first.train.init_from), strict=True)
+        anchored = (*grid.overrides, *(Override(key, path) for key, path in paths if path))
+        return cls(settings, replace(grid, overrides=anchored))
+
+    @property
+    def space(self) -> dict[str, Choices | Interval]:
+        return {override.key: override.sweep for override in self.grid.overrides if override.sweep}
+
+    def extremes(self) -> list[Config]:
+        """Configs that use each choice and each end of a range at least once, to check before anything trains."""
+        return list(dict.fromkeys(self.grid.configs(self._extreme_points())))
+
+    def _extreme_points(self) -> Iterator[Point]:
+        ends = {key: _ends(values) for key, values in self.space.items()}
+        for choice, _ in self.grid.starts:
+            for place in range(max((len(ends[key]) for key in ends.keys() - choice.keys()), default=1)):
+                yield {key: values[min(place, len(values) - 1)] for key, values in ends.items()} | choice
+
+    def as_data(self) -> dict[str, Any]:
+        """What `from_data` reads, in the types of JSON."""
+        return {
+            "settings": self.settings.model_dump(),
+            "overrides": [
+                {"key": item.key, "value": item.value, "sweep": item.sweep and item.sweep.model_dump()}
+                for item in self.grid.overrides
+            ],
+            "starts": [{"choice": choice, "config": draft.tree} for choice, draft in self.grid.starts],
+            "points": self.points,
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Search":
+        overrides = tuple(Override(item["key"], item["value"], _sweep(item["sweep"])) for item in data["overrides"])
+        starts = tuple((dict(start["choice"]), Draft(dict(start["config"]))) for start in data["starts"])
+        return cls(SearchSpec(**data["settings"]), Grid(overrides, starts), tuple(map(dict, data["points"])))
+
+
+def _sweep(data: dict[str, Any] | None) -> Choices | Interval | None:
+    return None if data is None else Choices(**data) if "values" in data else Interval(**data)
+
+
+def _ends(values: Choices | Interval) -> tuple[Any, ...]:
+    if isinstance(values, Interval):
+        return (int(values.low), int(values.high)) if values.whole else (values.low, values.high)
+    return (values.values[0], values.values[-1]) if values.ordered else values.values
