@@ -14,6 +14,7 @@ train:
   label_smoothing: 0.0
   average: null
   patience: null
+  views: 1
   precision: float32
   deterministic: false
   init_from: null

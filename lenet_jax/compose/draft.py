@@ -1,13 +1,14 @@
 """A config while it is still plain data: files are merged into it, overrides applied and references resolved."""
 
+import functools
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from lenet_jax.compose import schema
-from lenet_jax.compose.bundled import expanded
-from lenet_jax.compose.mistakes import shown, unknown_key, validated
+from lenet_jax.compose.bundled import GROUPS, expanded
+from lenet_jax.compose.mistakes import placed, shown, unknown_key, validated
 from lenet_jax.compose.overrides import PATH_KEYS, REMOVE, Override
 from lenet_jax.config.run import Config
 from lenet_jax.config.spec import Spec
@@ -37,11 +38,19 @@ class Draft:
         """Lay a file's values over these. Mappings merge, and lists replace."""
         for name, value in data.items():
             self.tree[name] = _merged(self.tree.get(name), value)
-            for key in [f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name]:
+            is_section = isinstance(value, dict) and name in (*Config.model_fields, *GROUPS)
+            for key in [f"{name}.{inner}" for inner in value] if is_section else [name]:
                 self._set_origin(key, origin)
 
     def apply(self, override: Override, root: type[Spec] = Config) -> None:
         """Set or remove one key, which need not be in any file so long as the spec `root` knows it."""
+        try:
+            self._change(override, root)
+        except NoSuchKeyError as error:
+            raise NoSuchKeyError(placed(override.origin, override.key, str(error))) from None
+        self._set_origin(override.key, override.origin)
+
+    def _change(self, override: Override, root: type[Spec]) -> None:
         path = override.key.split(".")
         holder: Any = self.tree
         for depth, part in enumerate(path):
@@ -49,16 +58,16 @@ class Draft:
             last = depth == len(path) - 1
             slot: Any = part
             if isinstance(holder, list):
-                slot = _index(holder, part, key, may_append=last and override.value != REMOVE)
+                slot = _index(holder, part, may_append=last and override.value != REMOVE)
             elif not isinstance(holder, dict):
                 parent = ".".join(path[:depth])
-                raise NoSuchKeyError(f"{key}: `{parent}` is {shown(holder)}, which has no parts. Set it whole.")
+                raise NoSuchKeyError(f"`{parent}` is {shown(holder)}, which has no parts. Set it whole.")
             elif part not in holder:
                 spec = schema.spec_at(root, self.tree, path[:depth])
                 if spec and part not in schema.fields(spec):
-                    raise NoSuchKeyError(f"{override.key}: {unknown_key(root, spec, holder, key)}")
+                    raise NoSuchKeyError(unknown_key(root, spec, holder, key, override.key.removeprefix(key)))
                 if not last or override.value == REMOVE:
-                    raise NoSuchKeyError(f"{override.key}: `{key}` is not set, so there is nothing to change.")
+                    raise NoSuchKeyError(f"`{key}` is not set, so there is nothing to change.")
                 holder[part] = None
             holder = holder if last else holder[slot]
         if override.value != REMOVE:
@@ -67,7 +76,6 @@ class Draft:
             holder[slot] = None
         else:
             del holder[slot]
-        self._set_origin(override.key, override.origin)
 
     def origin(self, key: str) -> str:
         """The file that set a key, or nothing if the command line did."""
@@ -101,7 +109,7 @@ class Draft:
             if isinstance(value, dict | list):
                 self._resolve_within(value, f"{key}.")
             elif isinstance(value, str):
-                with located(": ".join(filter(None, (self.origin(key), key)))):
+                with located(placed(self.origin(key), key)):
                     holder[slot] = interpolated(value, self.tree, known)
 
 
@@ -131,26 +139,33 @@ def interpolated(text: str, tree: dict[str, Any], known: dict[str, Any], depth: 
 
 
 def _value_at(tree: Any, key: str) -> Any:
+    *path, name = key.split(".")
     try:
-        for part in key.split("."):
-            tree = tree[int(part)] if isinstance(tree, list) else tree[part]
+        holder = functools.reduce(_item, path, tree)
+        spec = schema.spec_at(Config, tree, path)
+        unset = spec is not None and name not in holder and not _is_required(spec, name)
+        value = spec.model_fields[name].default if spec and unset else _item(holder, name)
     except (LookupError, TypeError, ValueError):
-        raise UserError(f"`${{{key}}}` names a key that is not set.") from None
-    if isinstance(tree, dict | list):
+        raise UserError(f"`${{{key}}}` names no key. Check its spelling against `--cfg job`.") from None
+    if isinstance(value, dict | list):
         raise UserError(f"`${{{key}}}` names a whole section or list. Name one value, or use a YAML alias.")
-    return tree
+    return value
+
+
+def _item(holder: Any, part: str) -> Any:
+    return holder[int(part)] if isinstance(holder, list) else holder[part]
 
 
 def _is_required(spec: type[Spec], name: str) -> bool:
     return name in schema.fields(spec) and schema.fields(spec)[name].is_required()
 
 
-def _index(items: list[Any], part: str, key: str, may_append: bool) -> int:
+def _index(items: list[Any], part: str, may_append: bool) -> int:
     if may_append and part == str(len(items)):
         items.append(None)
     if not re.fullmatch(r"-?\d{1,9}", part) or not -len(items) <= int(part) < len(items):
         places = f"Its items are numbered 0 to {len(items) - 1}." if items else "It is empty."
-        raise NoSuchKeyError(f"{key}: the list has no item `{part}`. {places}")
+        raise NoSuchKeyError(f"the list has no item `{part}`. {places}")
     return int(part)
 
 

@@ -75,13 +75,13 @@ class Grid:
 
     def _draft(self, point: Point) -> tuple[Draft, dict[str, UserError]]:
         draft = next(draft for choice, draft in self.starts if choice.items() <= point.items()).copy()
-        misses = {}
+        misses: dict[str, UserError] = {}
         for override in self.overrides:
             if not _chooses(override):
                 try:
                     draft.apply(replace(override, value=point[override.key]) if override.sweep else override)
                 except NoSuchKeyError as error:
-                    misses[override.key] = UserError(f"{override.origin}: {error}" if override.origin else error)
+                    misses[override.key] = error
         return draft, misses
 
 
@@ -101,12 +101,8 @@ def check_size(jobs: int) -> None:
         )
 
 
-def _values(override: Override) -> tuple[Any, ...]:
-    return override.sweep.values if isinstance(override.sweep, Choices) else (override.value,)
-
-
 def _chooses(override: Override) -> bool:
-    return override.key in GROUPS and not any(isinstance(value, dict) for value in _values(override))
+    return override.key in GROUPS and not any(isinstance(value, dict) for value in override.values)
 
 
 def _as_choice(override: Override) -> Override:
@@ -114,7 +110,7 @@ def _as_choice(override: Override) -> Override:
     group = override.key.removesuffix(".name")
     if group == override.key or group not in GROUPS:
         return override
-    is_label = group in LISTS and not all(str(value) in options(group) for value in _values(override))
+    is_label = group in LISTS and not all(str(value) in options(group) for value in override.values)
     return override if is_label else replace(override, key=group)
 
 

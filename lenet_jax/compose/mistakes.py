@@ -27,14 +27,16 @@ def validated(root: type[S], tree: dict[str, Any], origin: Callable[[str], str] 
             key, message = _explained(root, tree, detail)
             # A misspelt key is also a missing one, which needs no message of its own.
             misspelt = detail["type"] == "missing" and any(f"`{key}`?" in other for other in found.values())
-            if not misspelt:
+            # And pydantic finds a list too short once it has refused the items.
+            emptied = detail["type"] == "too_short" and bool(detail["input"])
+            if not (misspelt or emptied):
                 found.setdefault(key, message)
-        lines = [": ".join(filter(None, (origin(key), key, message))) for key, message in found.items()]
+        lines = [placed(origin(key), key, message) for key, message in found.items()]
         raise UserError("\n".join(lines[:MAX_SHOWN])) from None
 
 
-def unknown_key(root: type[Spec], spec: type[Spec], data: Mapping[str, Any], key: str) -> str:
-    """Why the mapping `data`, of the class `spec`, cannot hold the last part of `key`."""
+def unknown_key(root: type[Spec], spec: type[Spec], data: Mapping[str, Any], key: str, rest: str = "") -> str:
+    """Why the mapping `data`, of the class `spec`, cannot hold the last part of `key`, which `rest` followed."""
     parent, dot, name = key.rpartition(".")
     if name.startswith("_") and name.endswith("_"):
         return "a config is data, and cannot name code to run. Remove this key."
@@ -48,7 +50,7 @@ def unknown_key(root: type[Spec], spec: type[Spec], data: Mapping[str, Any], key
     for candidates in (own if name.lower() in spec.model_fields else elsewhere, own, everywhere if not parent else []):
         by_name = {other.rpartition(".")[2]: other for other in reversed(candidates)}
         if nearest := difflib.get_close_matches(_SYNONYMS.get(name.lower(), name.lower()), by_name, n=1):
-            return f"unknown key. Did you mean `{by_name[nearest[0]]}`?"
+            return f"unknown key. Did you mean `{by_name[nearest[0]]}{rest}`?"
     return f"unknown key. Choose from: {_names(spec)}."
 
 
@@ -69,6 +71,11 @@ _SYNONYMS = {
 
 def _names(spec: type[Spec]) -> str:
     return ", ".join(name for name in spec.model_fields if name not in ("name", "type")) or "none"
+
+
+def placed(*parts: str) -> str:
+    """A file, a key and a message, of which any may be empty."""
+    return ": ".join(filter(None, parts))
 
 
 def shown(value: Any) -> str:
@@ -134,4 +141,6 @@ def _wrong_value(field: FieldInfo, value: Any) -> str:
             return f"{message} Did you mean `{nearest[0]}`?"
     elif words.startswith("text") and isinstance(value, int | float):
         return f"{message} Put it in quotes."
+    elif "whole number" in words and isinstance(value, float) and value.is_integer():
+        return f"{message} Write it without a point, or in a search as `int(interval(LOW,HIGH))`."
     return message

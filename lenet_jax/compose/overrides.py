@@ -41,6 +41,11 @@ class Override:
     def section(self) -> str:
         return self.key.partition(".")[0]
 
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """The values of a sweep that lists them, or else the one value."""
+        return self.sweep.values if isinstance(self.sweep, Choices) else (self.value,)
+
 
 def parse_override(word: str) -> Override:
     """Read `key=value`, `key=a,b`, `key=range(3)`, `~key` and the like. A leading `+` is accepted, and never needed."""

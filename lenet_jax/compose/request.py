@@ -1,8 +1,8 @@
 """From a command line to what it asks for, with every job checked."""
 
+import itertools
 import re
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -51,18 +51,18 @@ def compose(arguments: Sequence[str]) -> Request:
     """Read `key=value` words and flags. Any mistake in any job raises a `UserError`."""
     words, multirun, print_config = _without_flags(arguments)
     given = [parse_override(word) for word in words]
-    hydra = _hydra_settings([override for override in given if override.key.startswith(("hydra.", "hydra/"))])
+    for_hydra, given = _split(given, lambda override: override.section.partition("/")[0] == "hydra")
+    named, given = _split(given, lambda override: override.key == "experiment")
+    hydra = _hydra_settings(for_hydra)
     multirun = multirun or is_multirun(hydra.get("hydra.mode", "RUN"))
-    named = [override for override in given if override.key == "experiment"][-1:]
-    experiments = [read_experiment(point.get(o.key, o.value)) for o in named for point in points([o])] or [Experiment()]
+    experiments = [read_experiment(choice) for choice in named[-1].values] if named else [Experiment()]
 
-    steering, grids = [], []
+    steering, given = _split(given, _steers)
+    grids = []
     for experiment in experiments:
-        steering += [override for override in experiment.overrides if override.section in Controls.model_fields]
-        own = tuple(override for override in experiment.overrides if override.section not in Controls.model_fields)
-        rest = [o for o in given if o.section not in (*Controls.model_fields, "hydra") and o.key != "experiment"]
-        grids.append(Grid.of(replace(experiment, overrides=own), rest))
-    steering += [override for override in given if override.section in Controls.model_fields]
+        own_steering, own = _split(experiment.overrides, _steers)
+        steering = own_steering + steering
+        grids.append(Grid.of(replace(experiment, overrides=tuple(own)), given))
     controls = read_controls(steering) if steering else None
 
     search = None
@@ -73,7 +73,7 @@ def compose(arguments: Sequence[str]) -> Request:
         search = Search.over(controls.search if controls else SearchSpec(), grids[0])
     sweep = multirun or search is not None or any(experiment.multirun for experiment in experiments)
     if not sweep:
-        _refuse_sweeps(given)
+        _refuse_sweeps(named + given)
     jobs = search.extremes() if search else _jobs(grids)
     figures = experiments[0].figures if len(experiments) == 1 else None
     return Request(
@@ -100,9 +100,16 @@ def read_controls(overrides: Sequence[Override], search: SearchSpec | None = Non
     draft.merge({"launcher": section}, str(path))
     for override in overrides:
         if override.key != "launcher":
-            with located(override.origin) if override.origin else nullcontext():
-                draft.apply(override, Controls)
+            draft.apply(override, Controls)
     return validated(Controls, draft.tree, draft.origin)
+
+
+def _steers(override: Override) -> bool:
+    return override.section in Controls.model_fields
+
+
+def _split(overrides: Sequence[Override], test: Callable[[Override], bool]) -> tuple[list[Override], list[Override]]:
+    return list(filter(test, overrides)), list(itertools.filterfalse(test, overrides))
 
 
 def _jobs(grids: Sequence[Grid]) -> list[Config]:

@@ -40,8 +40,10 @@ def _parse(content: bytes) -> Any:
     try:
         _check_size(content)
         loader = get_yaml_loader()(content)
-        root = loader.get_single_node()
-        return None if root is None else _plain(loader, root)
+        documents = [node for node in yaml.compose_all(content, type(loader)) if not node.tag.endswith(":null")]
+        if len(documents) > 1:
+            raise UserError(f"line {documents[1].start_mark.line + 1}: a second document follows `---`. Keep one.")
+        return _plain(loader, documents[0]) if documents else None
     except yaml.reader.ReaderError as error:
         raise UserError(
             f"is not UTF-8 text ({error.reason}, at position {error.position}). Save it as UTF-8."
