@@ -1,1 +1,3 @@
 """YAML-configured experiments with image classifiers."""
+
+__version__ = "0.1.0"

@@ -1,4 +1,4 @@
-"""The error for a user's mistake."""
+"""The errors that end a command with a message in place of a traceback."""
 
 import difflib
 import importlib
@@ -9,6 +9,10 @@ from types import ModuleType
 
 class UserError(Exception):
     """A mistake that the user can fix. The message says where it is, what was found and what to do."""
+
+
+class LostPeerError(Exception):
+    """Another process of a run on several hosts is gone, so this one can do nothing more."""
 
 
 @contextmanager

@@ -66,6 +66,16 @@ class Architecture:
         """How many numbers training adjusts."""
         return sum(weight.parameters for weight in self.weights.values())
 
+    @cached_property
+    def products(self) -> int:
+        """How many multiplications the kernels take for one image."""
+        return sum(placed.parameters * placed.output.height * placed.output.width for placed in self.walk())
+
+    @cached_property
+    def values(self) -> int:
+        """How many numbers pass through the network for one image."""
+        return self.image.size + sum(placed.output.size for placed in self.walk())
+
     def checked(self) -> "Architecture":
         """Raise a `UserError` unless every layer fits and the last gives one score for each class."""
         last = self.placed[-1]

@@ -13,7 +13,9 @@ from lenet_jax.network.unfold import taps
 def native(maps: Maps, kernel: jax.Array, window: Window) -> jax.Array:
     """The backend's own convolution."""
     x = maps.to(BATCH_FIRST).astype(kernel.dtype)
-    return lax.conv_general_dilated(x, kernel, window.stride, window.padding, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    return lax.conv_general_dilated(
+        x, kernel, window.stride, window.padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
 
 
 def patches(maps: Maps, kernel: jax.Array, window: Window) -> jax.Array:

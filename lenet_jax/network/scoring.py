@@ -47,7 +47,9 @@ def scoring_batch(architecture: Architecture, target: Target) -> int:
     return int(np.clip(values // largest // 16 * 16, 16, most))
 
 
-def in_batches(score: Callable[[np.ndarray], Any], images: Callable[[slice], np.ndarray], count: int, size: int) -> list:
+def in_batches(
+    score: Callable[[np.ndarray], Any], images: Callable[[slice], np.ndarray], count: int, size: int
+) -> list:
     """The results of `score` on consecutive batches of one size. The last is filled up with blank images."""
     batches = (images(slice(start, start + size)) for start in range(0, count, size))
     return [score(np.pad(b, ((0, size - len(b)), (0, 0), (0, 0), (0, 0))) if len(b) < size else b) for b in batches]
@@ -63,7 +65,11 @@ class Scorer:
     """A trained network on the default device. Call it with uint8 [n, height, width, channels] for [n, classes]."""
 
     def __init__(
-        self, architecture: Architecture, weights: Mapping[str, np.ndarray], preprocessing: Preprocessing, views: int = 1
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        preprocessing: Preprocessing,
+        views: int = 1,
     ) -> None:
         runtime.configure()
         target = Target(jax.default_backend())

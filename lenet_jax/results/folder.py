@@ -63,7 +63,7 @@ class RunFolder:
     def read_config(self) -> "Config":
         from lenet_jax.config.run import Config
 
-        if (self.path / METRICS).exists():
+        if self.has_metrics():
             self.read_metrics()  # It holds the folder's format version, and a newer config must not seem damaged.
         with reading(self.path / CONFIG):
             return Config.model_validate(self.read_settings())
@@ -76,6 +76,9 @@ class RunFolder:
         # JSON's own escapes keep any class name intact, even one from a folder whose name is not UTF-8.
         values = json.loads(json.dumps(metrics.model_dump()), parse_constant=lambda _: None)
         self._write_json(METRICS, values)
+
+    def has_metrics(self) -> bool:
+        return (self.path / METRICS).exists()
 
     def read_metrics(self) -> Metrics:
         with reading(self.path / METRICS):

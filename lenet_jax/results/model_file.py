@@ -25,6 +25,7 @@ class StoredModel:
     preprocessing: Preprocessing
     classes: tuple[str, ...]
     weights: dict[str, np.ndarray]
+    views: int = 1  # How many versions of an image are averaged: see `train.views`.
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -33,7 +34,7 @@ class StoredModel:
     def write(self, path: Path) -> None:
         """Store the model as the file `path`."""
         specs = {"model": self.model.model_dump(), "preprocessing": self.preprocessing.model_dump()}
-        write_tensors(path, self.weights, {**specs, "classes": self.classes})
+        write_tensors(path, self.weights, {**specs, "classes": self.classes, "views": self.views})
 
 
 def read_model(path: Path | str) -> StoredModel:
@@ -45,7 +46,8 @@ def read_model(path: Path | str) -> StoredModel:
         if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
             raise ValueError("its classes are not a list of names")
         model = ModelSpec.model_validate(description["model"])
-        stored = StoredModel(model, Preprocessing.model_validate(description["preprocessing"]), tuple(classes), weights)
+        preprocessing = Preprocessing.model_validate(description["preprocessing"])
+        stored = StoredModel(model, preprocessing, tuple(classes), weights, description["views"])
         _check(stored)
         return stored
 
@@ -71,6 +73,8 @@ def _check(stored: StoredModel) -> None:
         raise ValueError(f"its input is past the limit of {MAX_INPUT_PIXELS:,} pixels")
     if not {len(prepare.scale), len(prepare.offset)} <= {1, prepare.channels}:
         raise ValueError("its normalisation does not fit its channels")
+    if type(stored.views) is not int or stored.views not in (1, 2, 6):
+        raise ValueError("its number of views is not 1, 2 or 6")
     expected = stored.architecture.checked().weights
     if odd := sorted(expected.keys() ^ stored.weights.keys()):
         raise ValueError(f"the weight {odd[0]} is {'missing' if odd[0] in expected else 'of no layer'}")

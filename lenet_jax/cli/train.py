@@ -1,0 +1,29 @@
+"""The default command: train a run or a sweep."""
+
+import time
+from collections.abc import Sequence
+
+from lenet_jax.cli.terminal import say
+
+
+def run(arguments: Sequence[str]) -> int:
+    started = time.perf_counter()
+    if not {"--help", "-h"}.isdisjoint(arguments):
+        from lenet_jax.cli.help import show_help
+
+        show_help()
+        return 0
+    from lenet_jax.compose.request import compose
+
+    request = compose(arguments)
+    if request.print_config:
+        from lenet_jax.results.config_file import config_text
+
+        say("---\n".join(config_text(job.model_dump()) for job in request.jobs).rstrip())
+        return 0
+    from lenet_jax.cli.display import Display
+    from lenet_jax.cli.summary import show_outcome
+    from lenet_jax.runner.launch import launch
+
+    outcome = launch(request, Display())
+    return show_outcome(outcome, time.perf_counter() - started)

@@ -1,0 +1,95 @@
+"""Carrying out a request, or finishing an interrupted one."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lenet_jax.errors import UserError
+from lenet_jax.results.folder import find_runs, job_folder, locked, new_folder
+from lenet_jax.runner.outcome import Outcome, conclude
+from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.session import Session
+from lenet_jax.training.job import Job
+from lenet_jax.training.observer import Observer
+
+if TYPE_CHECKING:
+    from lenet_jax.compose.request import Request
+
+
+def launch(request: "Request", observer: Observer | None = None, arrays: Any = None) -> Outcome:
+    """Train all that is asked for. Any mistake is found before a folder is made."""
+    observer = observer or Observer()
+    planner = Planner(observer.track, arrays)
+    jobs = planner.plan(request.jobs)
+    if request.launcher.name == "local":
+        _check_devices(jobs)
+    writes = _leading()
+    folder = _shared_folder(request.folder) if _in_group() else new_folder(request.folder)
+    session = Session(folder, request.arguments, observer, planner, writes)
+    with locked(folder) if writes else nullcontext():
+        runs = session.create(jobs, 0 if request.sweep else None)
+        session.finish(dict(zip(jobs, runs, strict=True)))
+        return conclude(session)
+
+
+def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | None = None) -> Outcome:
+    """Finish whatever is unfinished in a run's or a sweep's folder."""
+    observer, folder = observer or Observer(), folder.expanduser().absolute()
+    runs = find_runs(folder)
+    if not runs:
+        raise UserError(f"{folder}: there is no run here. Give the folder that the run printed.")
+    if runs[0].path != folder and not all(run.path.parent == folder and run.path.name.isdecimal() for run in runs):
+        raise UserError(f"{folder}: this holds several runs or sweeps. Name one, such as {runs[-1].path}.")
+    if overrides:
+        raise UserError(f"{overrides[0]}: a run resumes as it began. To go further, use `train.init_from={folder}`.")
+    if runs[0].path != folder and runs[-1].path != job_folder(folder, len(runs) - 1):
+        observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")
+    writes = _leading()
+    with locked(folder) if writes else nullcontext():
+        described = [run for run in runs if run.has_metrics()]
+        arguments = described[0].read_environment().get("command", ()) if described else ()
+        session = Session(folder, arguments, observer, writes=writes)
+        unfinished = session.unfinished(runs)
+        if not unfinished:
+            observer.note("Nothing was left to train.")
+        _check_devices(list(unfinished))
+        session.finish(unfinished)
+        return conclude(session)
+
+
+def _check_devices(jobs: Sequence[Job]) -> None:
+    """A config that leaves the choice to us cannot be wrong, so jax can wait."""
+    for job in jobs:
+        if (job.config.device, job.config.devices) != ("auto", "auto"):
+            from lenet_jax.training.devices import available
+
+            available(job.config)
+
+
+def _in_group() -> bool:
+    return bool(os.environ.get("JAX_COORDINATOR_ADDRESS"))
+
+
+def _leading() -> bool:
+    if not _in_group():
+        return True
+    from lenet_jax.training import hosts
+
+    hosts.join()
+    return hosts.leading()
+
+
+def _shared_folder(requested: Path | None) -> Path:
+    """The leader makes the folder, and all processes learn its path or the reason why there is none."""
+    from lenet_jax.training import hosts
+
+    try:
+        answer = {"path": str(new_folder(requested))} if hosts.leading() else {}
+    except UserError as error:
+        answer = {"error": str(error)}
+    answer = hosts.from_leader(answer)
+    if "error" in answer:
+        raise UserError(answer["error"])
+    return Path(answer["path"])

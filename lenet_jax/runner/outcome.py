@@ -1,0 +1,52 @@
+"""How a command's training went, and the reports that close it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lenet_jax.results.folder import RunFolder, find_runs
+from lenet_jax.results.metrics import Status
+from lenet_jax.runner.session import Session
+
+if TYPE_CHECKING:
+    from lenet_jax.results.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The runs of an output folder, and the status of each. A sweep that was not stopped has a comparison."""
+
+    folder: Path
+    runs: list[RunFolder]
+    statuses: list[Status]
+    stopped: bool = False
+    comparison: "Comparison | None" = None
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.stopped and all(status == "finished" for status in self.statuses)
+
+    @property
+    def sweep(self) -> bool:
+        return any(run.path != self.folder for run in self.runs)
+
+
+def conclude(session: Session) -> Outcome:
+    """Write the report of a session's run or sweep."""
+    if not session.writes:
+        return Outcome(session.folder, [], [], session.stop.is_set())
+    from lenet_jax.results import report
+
+    runs = find_runs(session.folder)
+    statuses = [run.read_metrics().status if run.has_metrics() else "running" for run in runs]
+    stopped = session.stop.is_set() and not {"running", "interrupted"}.isdisjoint(statuses)
+    outcome = Outcome(session.folder, runs, statuses, stopped)
+    if not outcome.sweep:
+        if statuses == ["finished"]:
+            report.write_report(runs[0])
+    elif not stopped and "finished" in statuses:
+        from lenet_jax.results.comparison import compare
+
+        outcome = Outcome(session.folder, runs, statuses, stopped, comparison := compare(session.folder))
+        report.write_sweep_report(session.folder, comparison)
+    return outcome

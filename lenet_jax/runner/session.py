@@ -1,0 +1,104 @@
+"""Training in one output folder: a run's, or a sweep's."""
+
+import platform
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lenet_jax.errors import UserError
+from lenet_jax.results.folder import RunFolder, job_folder, locked
+from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.signals import stopping_on_signals
+from lenet_jax.training.job import Job
+from lenet_jax.training.observer import Observer
+
+OVER = ("finished", "diverged")
+"""Training again would change nothing."""
+
+
+class Session:
+    """The caller holds the lock on `folder`. A sweep's jobs are locked one by one while they train."""
+
+    def __init__(
+        self,
+        folder: Path,
+        arguments: Sequence[str] = (),
+        observer: Observer | None = None,
+        planner: Planner | None = None,
+        writes: bool = True,
+    ) -> None:
+        self.folder, self.arguments, self.writes = folder, arguments, writes
+        self.observer = observer or Observer()
+        self.planner = planner or Planner(self.observer.track)
+        self.stop = threading.Event()
+        """Set once a signal has asked for training to stop."""
+
+    def train(self, jobs: Sequence[Job], first_number: int = 0) -> list[RunFolder]:
+        """Train new jobs into the sweep's numbered folders."""
+        folders = self.create(jobs, first_number)
+        self.finish(dict(zip(jobs, folders, strict=True)))
+        return folders
+
+    def create(self, jobs: Sequence[Job], first_number: int | None = 0) -> list[RunFolder]:
+        """Give each job all that `resume` needs: a numbered folder or, with no number, the session's own."""
+        folders = [
+            RunFolder(self.folder if first_number is None else job_folder(self.folder, first_number + number))
+            for number in range(len(jobs))
+        ]
+        # Last first, so that a kill in this instant leaves a gap in the numbers for `resume` to report.
+        for job, folder in reversed(list(zip(jobs, folders, strict=True))) if self.writes else ():
+            folder.write_config(job.config)
+            self._describe(job, folder, devices=None)
+            folder.write_metrics(job.metrics("running"))
+        return folders
+
+    def unfinished(self, folders: Sequence[RunFolder]) -> dict[Job, RunFolder]:
+        """The jobs of those folders that still have training to do, on the data that they began with."""
+        jobs = {}
+        for folder in folders:
+            if folder.has_metrics() and folder.read_metrics().status in OVER:
+                continue
+            job = self.planner.job(folder.read_config())
+            if folder.has_metrics() and folder.read_environment()["data"] != _fingerprints(job):
+                raise UserError(
+                    f"{folder.path}: the data has changed since this run began. "
+                    "Put it back as it was, or start a new run."
+                )
+            jobs[job] = folder
+        return jobs
+
+    def finish(self, folders: dict[Job, RunFolder]) -> None:
+        """Train jobs to their end, each from its folder's checkpoint if there is one."""
+        if not folders:
+            return
+        with stopping_on_signals(self.stop):
+            from lenet_jax.training import devices
+            from lenet_jax.training.scheduler import Scheduler
+
+            for job, folder in folders.items() if self.writes else ():
+                self._describe(job, folder, [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)])
+            Scheduler(folders, self.observer, self.stop, self._hold).run()
+
+    def _hold(self, run: RunFolder) -> AbstractContextManager[object]:
+        return locked(run.path) if self.writes and run.path != self.folder else nullcontext()
+
+    def _describe(self, job: Job, folder: RunFolder, devices: list[str] | None) -> None:
+        versions = _versions() if devices else None
+        folder.write_environment(
+            {"versions": versions, "devices": devices, "command": list(self.arguments), "data": _fingerprints(job)}
+        )
+
+
+def _fingerprints(job: Job) -> dict[str, str | None]:
+    return {name: split.fingerprint if split else None for name, split in job.dataset.splits.items()}
+
+
+@cache
+def _versions() -> dict[str, Any]:
+    modules = ("lenet_jax", "jax", "jaxlib", "flax", "optax", "numpy")
+    versions = {name: import_module(name).__version__ for name in modules}
+    return {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}", **versions}

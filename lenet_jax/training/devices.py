@@ -1,0 +1,108 @@
+"""Which devices train which jobs, and how many jobs train at once."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import psutil
+from jax.sharding import Mesh
+
+from lenet_jax.config.run import Config
+from lenet_jax.errors import UserError
+from lenet_jax.training import hosts
+from lenet_jax.training.job import Job
+
+MEMBER_AXIS, BATCH_AXIS = "members", "batch"
+EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
+
+# In the units of `Recipe.step_cost`.
+BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
+MOST_MEMBERS = 256
+CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How one population lies on the devices: they take either different members, or shares of one member's batch."""
+
+    devices: tuple[Any, ...]
+    size: int = 1  # Members, with any copies that fill the last places.
+    shards: int = 1
+    streamed: bool = False
+
+    @property
+    def platform(self) -> str:
+        return self.devices[0].platform
+
+    @property
+    def mesh(self) -> Mesh:
+        return Mesh(np.array(self.devices).reshape(-1, self.shards), (MEMBER_AXIS, BATCH_AXIS))
+
+    @property
+    def members_per_device(self) -> int:
+        return self.size * self.shards // len(self.devices)
+
+    def __str__(self) -> str:
+        first, count = self.devices[0], len(self.devices)
+        kind = f"CPU, {cores()} cores" if self.platform == "cpu" else f"{self.platform.upper()}, {first.device_kind}"
+        if count > 1:
+            kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
+        return kind + "; images stream from disk" * self.streamed
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available(config: Config) -> list[Any]:
+    """The devices that a config may use."""
+    hosts.join()
+    try:
+        devices = jax.devices(None if config.device == "auto" else config.device)
+    except RuntimeError as error:
+        if config.device not in EXTRAS:
+            raise UserError(f"device={config.device}: {error}") from None
+        raise UserError(
+            f"device={config.device}: jax finds no {config.device.upper()}. If this machine has one, run "
+            f'`pip install ".[{EXTRAS[config.device]}]"` in the project\'s folder. Otherwise use device=auto.'
+        ) from None
+    if config.devices == "auto" or config.devices == len(devices):
+        return devices
+    if config.devices > len(devices) or hosts.several():
+        raise UserError(f"devices={config.devices}: jax finds {len(devices)}. Use that number, or devices=auto.")
+    return devices[: config.devices]
+
+
+def place(kin: Sequence[Job], most: int = MOST_MEMBERS) -> Placement:
+    """Where jobs of one kin train, in populations of equal size with at most `most` members on a device."""
+    job = kin[0]
+    devices = available(job.config)
+    cpu, cost = devices[0].platform == "cpu", job.recipe.step_cost
+    memory = _local_memory(devices)
+    data = len(job.dataset.train) * job.architecture.image.size
+    room = CPU_DATA_BYTES if cpu else min(memory, psutil.virtual_memory().total) // 3
+    streamed = data > int(os.environ.get("LENET_JAX_DATA_MEMORY", room))
+    # Each member of a population reads the images in its own order, which one stream cannot serve.
+    members = 1 if streamed else len(kin)
+    if job.config.devices == "auto" and not hosts.several():
+        useful = members if members > 1 else cost // BUSY_ACCELERATOR
+        devices = devices[: 1 if cpu else max(1, useful)]
+    if members == 1:
+        return Placement(tuple(devices), shards=len(devices), streamed=streamed)
+    fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
+    rounds = -(-members // (len(devices) * max(1, min(fit, most))))
+    return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices))
+
+
+def _local_memory(devices: list[Any]) -> int:
+    local = next(device for device in devices if device.process_index == jax.process_index())
+    return (local.memory_stats() or {}).get("bytes_limit", 0)
+
+
+def _member_bytes(job: Job) -> int:
+    """A generous guess. Running out of memory all the same only shrinks the population."""
+    return 32 * job.architecture.parameters + 64 * job.recipe.batch_size * job.architecture.values

@@ -1,0 +1,69 @@
+"""What a run has done so far, step by step and epoch by epoch. No jax."""
+
+import numpy as np
+
+from lenet_jax.results.folder import Row
+from lenet_jax.results.predictions import Predictions
+from lenet_jax.training.job import Job
+
+
+class Journal:
+    """Rows are made from whole stretches of steps, so they do not depend on where chunks or interruptions fell."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.step = 0
+        self.history: list[Row] = []
+        self.steps: list[Row] = []
+        self.recent = np.empty((0, 3), np.float32)  # (loss, correct answers, rate) of steps still needed for a row
+
+    def add(self, records: np.ndarray) -> None:
+        """Take the records of a chunk."""
+        before, every = self.step, self.job.config.train.log_every
+        self.step += len(records)
+        self.recent = np.concatenate([self.recent[-max(every, self.job.recipe.steps_per_epoch) :], records])
+        ends = list(range(before // every * every + every, self.step + 1, every))
+        if self.step == self.job.steps and self.step % every:
+            ends.append(self.step)
+        for end in ends:
+            stop = len(self.recent) - (self.step - end)
+            window = self.recent[stop - (end % every or every) : stop]
+            self.steps.append({"step": end, "loss": _short(window[:, 0].mean()), "lr": _short(window[-1, 2])})
+
+    def end_epoch(self, logits: np.ndarray | None) -> Row:
+        """Close the epoch, given the logits of the validation images if there are any."""
+        recipe, validation = self.job.recipe, self.job.dataset.validation
+        losses, correct, rates = self.recent[-recipe.steps_per_epoch :].T.astype(np.float64)
+        sizes = np.diff([*range(0, recipe.examples, recipe.batch_size), recipe.examples])
+        row: Row = {
+            "epoch": len(self.history) + 1,
+            "step": self.step,
+            "train_loss": _short(np.average(losses, weights=sizes)),
+            "train_accuracy": float(correct.sum() / recipe.examples),
+            "validation_loss": None,
+            "validation_accuracy": None,
+            "lr": _short(rates[-1]),
+        }
+        if validation is not None and logits is not None:
+            scores = Predictions.from_logits(validation, logits).scores(recipe.classes)
+            row.update(validation_loss=scores.loss, validation_accuracy=scores.accuracy)
+        self.history.append(row)
+        return row
+
+    @property
+    def best_epoch(self) -> int | None:
+        """Under early stopping, the first epoch with the highest validation accuracy, then the lowest loss."""
+        if self.job.config.train.patience is None or not self.history:
+            return None
+        return max(self.history, key=lambda row: (row["validation_accuracy"], -row["validation_loss"]))["epoch"]
+
+    @property
+    def complete(self) -> bool:
+        """Whether all epochs are done, or patience has run out."""
+        best, patience = self.best_epoch, self.job.config.train.patience
+        return len(self.history) >= min(self.job.epochs, best + patience if best and patience else self.job.epochs)
+
+
+def _short(value: float) -> float:
+    """A float32's digits, without the noise that widening it would show."""
+    return float(f"{value:.7g}")

@@ -1,0 +1,193 @@
+"""One job of a population, as the host sees it: its journal, its checkpoints and its results."""
+
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from lenet_jax.errors import UserError, located
+from lenet_jax.network.initial import initial_weights
+from lenet_jax.network.module import as_variables
+from lenet_jax.results.folder import RunFolder
+from lenet_jax.results.metrics import Seconds, Status
+from lenet_jax.results.model_file import StoredModel, read_model
+from lenet_jax.results.predictions import Predictions
+from lenet_jax.training import hosts
+from lenet_jax.training.board import Board
+from lenet_jax.training.job import Job
+from lenet_jax.training.journal import Journal
+from lenet_jax.training.observer import Observer
+from lenet_jax.training.state import State, Variables, fresh_state, from_arrays, to_arrays
+from lenet_jax.training.transfer import transferred
+
+ADVICE = "Lower `optim.lr`, or set `optim.clip=1`."
+
+
+class Member:
+    """Starts from its folder's checkpoint, if there is one. In a group of processes, only the leader writes."""
+
+    def __init__(self, job: Job, folder: RunFolder, observer: Observer) -> None:
+        self.job, self.folder, self.observer = job, folder, observer
+        self.status: Status = "running"
+        self.journal = Journal(job)
+        self.seconds = {"data": 0.0, "compile": 0.0, "train": 0.0, "total": 0.0}
+        self.best: Variables | None = None
+        self._writes = hosts.leading()
+        self._board: Board | None = None
+        self._began = time.perf_counter() - job.data_seconds
+        self._shown = 0
+        with self.isolated():
+            checkpoint = folder.read_checkpoint()
+            with located(folder.path):
+                self.state = self._restored(*checkpoint) if checkpoint else self._fresh()
+            self.seconds["data"] += job.data_seconds
+            self._log(f"Training from step {self.journal.step} of {job.steps}.")
+            if self._writes and checkpoint:
+                folder.write_metrics(job.metrics("running", steps=self.journal.step))
+            if self._writes and job.config.train.tensorboard:
+                self._board = Board(folder.tensorboard_path, self.journal)
+
+    @property
+    def training(self) -> bool:
+        return self.status == "running" and not self.journal.complete
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """Turn an error into this job's failure, which harms no other."""
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
+
+    def add_steps(self, records: np.ndarray, seconds: float) -> None:
+        """Take the records of a chunk, up to any step whose loss is not finite."""
+        self.seconds["train"] += seconds
+        finite = np.isfinite(records[:, 0])
+        if not finite.all():
+            self.journal.add(records[: finite.argmin()])
+            self.end("diverged", f"The loss was not finite at step {self.journal.step + 1}. {ADVICE}")
+            return
+        self.journal.add(records)
+        self._show(self.journal.step, float(records[:, 0].mean()))
+        if self._board:
+            self._board.update()
+
+    def end_epoch(self, logits: np.ndarray | None) -> None:
+        if logits is not None and not np.isfinite(logits).all():
+            self._overflowed()
+            return
+        row = self.journal.end_epoch(logits)
+        self._log(", ".join(f"{key} {value:g}" for key, value in row.items() if value is not None))
+        self.observer.epoch_ended(self.job, row)
+
+    def save(self) -> None:
+        """Write a checkpoint of `state`, then the tables that go with it."""
+        if not self._writes:
+            return
+        journal = self.journal
+        best = {f"best/{name}": array for name, array in _flat(self.best or {}).items()}
+        progress = {"step": journal.step, "history": journal.history, "steps": journal.steps, "seconds": self._times()}
+        self.folder.write_checkpoint({**to_arrays(self.state), **best, "recent": journal.recent}, progress)
+        self._write_tables()
+
+    def finish(self, logits: dict[str, np.ndarray]) -> None:
+        """Store the kept model and its scores, given its logits for validation and test."""
+        job, weights = self.job, _flat(self.best or self.state.model)
+        if not all(np.isfinite(array).all() for array in (*weights.values(), *logits.values())):
+            self._overflowed()
+            return
+        dataset = job.dataset
+        predictions = {n: Predictions.from_logits(s, logits[n]) for n, s in dataset.splits.items() if s and n in logits}
+        if self._writes:
+            self._write_tables()
+            self.folder.write_predictions(predictions, dataset.classes)
+            model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, job.recipe.views)
+            self.folder.write_model(model)
+        self.end("finished", **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
+
+    def fail(self, error: Exception) -> None:
+        plain = isinstance(error, UserError | OSError)
+        with suppress(OSError):
+            self._log("".join(traceback.format_exception(error)))
+        self.end("failed", str(error) if plain else f"{type(error).__name__}: {error}")
+
+    def end(self, status: Status, message: str | None = None, **scores: Any) -> None:
+        """Write metrics.json, which marks the run as over, and tell the observer."""
+        journal, recipe = self.journal, self.job.recipe
+        epochs, steps = divmod(journal.step, recipe.steps_per_epoch)
+        images = epochs * recipe.examples + steps * recipe.batch_size
+        metrics = self.job.metrics(
+            status,
+            message=message,
+            steps=journal.step,
+            epochs=len(journal.history),
+            best_epoch=journal.best_epoch,
+            images_per_second=images / self.seconds["train"] if self.seconds["train"] else 0.0,
+            seconds=Seconds(**self._times()),
+            **scores,
+        )
+        try:
+            if self._board:
+                self._board.update()
+                self._board.close()
+            self._log(f"{status.capitalize()}. {message or ''}".strip())
+            if self._writes:
+                if status == "diverged":
+                    self._write_tables()
+                self.folder.write_metrics(metrics)
+        except OSError as error:
+            metrics = metrics.model_copy(update={"status": "failed", "message": message or str(error)})
+        self.status, self._board = metrics.status, None
+        self._show(journal.step if status == "interrupted" else self.job.steps, None)
+        self.observer.ended(self.job, self.folder, metrics)
+
+    def withdraw(self) -> None:
+        """Take back the progress shown, before the job starts again as a new member."""
+        self._show(0, None)
+        if self._board:
+            self._board.close()
+
+    def _fresh(self) -> State:
+        job = self.job
+        weights = initial_weights(job.architecture, job.dataset.classes, job.config.seed)
+        if job.config.train.init_from is not None:
+            weights |= transferred(read_model(job.config.train.init_from), job.architecture, job.dataset.classes)
+        return fresh_state(job.program, weights)
+
+    def _restored(self, arrays: dict[str, np.ndarray], progress: dict[str, Any]) -> State:
+        journal = self.journal
+        try:
+            journal.step, journal.history, journal.steps = progress["step"], progress["history"], progress["steps"]
+            journal.recent, self.seconds = arrays["recent"], dict(progress["seconds"])
+            if journal.best_epoch is not None:
+                architecture = self.job.architecture
+                self.best = as_variables(architecture, {name: arrays[f"best/{name}"] for name in architecture.weights})
+        except KeyError as error:
+            raise UserError(f"the checkpoint has no {error}. It is damaged, or the config was edited.") from None
+        self._show(journal.step, None)
+        return from_arrays(self.job.program, arrays)
+
+    def _overflowed(self) -> None:
+        self.end("diverged", f"The network's output was not finite after step {self.journal.step}. {ADVICE}")
+
+    def _times(self) -> dict[str, float]:
+        return {**self.seconds, "total": self.seconds["total"] + time.perf_counter() - self._began}
+
+    def _write_tables(self) -> None:
+        self.folder.write_history(self.journal.history)
+        self.folder.write_steps(self.journal.steps)
+
+    def _show(self, step: int, loss: float | None) -> None:
+        self.observer.advanced(step - self._shown, loss)
+        self._shown = step
+
+    def _log(self, line: str) -> None:
+        if self._writes:
+            self.folder.log(line)
+
+
+def _flat(variables: Variables) -> dict[str, np.ndarray]:
+    return {name: array for collection in variables.values() for name, array in collection.items()}

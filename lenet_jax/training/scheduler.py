@@ -1,0 +1,98 @@
+"""From a list of jobs to populations, and from populations to whatever keeps the devices busiest."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack
+
+import jax
+
+from lenet_jax.errors import LostPeerError, UserError
+from lenet_jax.results.folder import RunFolder
+from lenet_jax.text import command
+from lenet_jax.training import devices, hosts
+from lenet_jax.training.job import Job, by_kin
+from lenet_jax.training.loop import train_population
+from lenet_jax.training.member import Member
+from lenet_jax.training.observer import Observer
+
+OUT_OF_MEMORY = "Out of memory. Lower `train.batch_size` or `data.size`, or use a smaller model."
+
+
+class Scheduler:
+    """Trains jobs into their folders. `hold` keeps other processes out of a folder meanwhile."""
+
+    def __init__(
+        self,
+        folders: dict[Job, RunFolder],
+        observer: Observer,
+        stop: threading.Event,
+        hold: Callable[[RunFolder], AbstractContextManager[object]],
+    ) -> None:
+        self._folders, self._observer, self._stop, self._hold = folders, observer, stop, hold
+
+    def run(self) -> None:
+        placed = [(kin, devices.place(kin)) for kin in by_kin(self._folders)]
+        populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
+        # One network cannot keep a CPU's cores busy, so each core gets a job of its own.
+        side_by_side = all(placement.platform == "cpu" and len(placement.devices) == 1 for _, placement in placed)
+        self._observer.started(list(self._folders), str(placed[0][1]))
+        pool = ThreadPoolExecutor(devices.cores() if side_by_side else 1, "train")
+        try:
+            for future in [pool.submit(self._train, *population) for population in populations]:
+                # In short waits, so that signals are handled at once on every system.
+                while not wait([future], timeout=0.2).done:
+                    pass
+                future.result()
+        except BaseException:
+            self._stop.set()
+            raise
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            self._observer.stopped()
+
+    def _train(self, jobs: Sequence[Job], placement: devices.Placement) -> None:
+        if hosts.any_of([self._stop.is_set()])[0]:
+            return
+        with ExitStack() as held:
+            for job in jobs:
+                held.enter_context(self._hold(self._folders[job]))
+            members = [Member(job, self._folders[job], self._observer) for job in jobs]
+            too_many = self._train_members(members, placement)
+        if too_many:
+            smaller = devices.place(too_many, placement.members_per_device // 2)
+            self._observer.note(f"Out of memory with {placement.size} jobs at once. Going on with {smaller.size}.")
+            for part in _parts(too_many, smaller.size):
+                self._train(part, smaller)
+
+    def _train_members(self, members: list[Member], placement: devices.Placement) -> list[Job]:
+        """Gives the jobs that have to be tried again in smaller populations."""
+        steps = [member.journal.step if member.status == "running" else None for member in members]
+        try:
+            if hosts.any_of([hosts.from_leader(steps) != steps])[0]:
+                raise UserError("The processes see different checkpoints. To resume, all need the same run folder.")
+            # A kill in the middle of saving leaves a population's members at different steps.
+            for step in sorted({step for step in steps if step is not None}):
+                level = [member for member, own in zip(members, steps, strict=True) if own == step]
+                train_population(level, placement, self._stop)
+        except Exception as error:
+            left = [member for member in members if member.status == "running"]
+            exhausted = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+            if exhausted and placement.members_per_device > 1 and not hosts.several():
+                for member in left:
+                    member.withdraw()
+                return [member.job for member in left]
+            lost = hosts.several() and not exhausted and isinstance(error, jax.errors.JaxRuntimeError | ValueError)
+            for member in left:
+                if lost:
+                    member.end("interrupted", f"Lost contact with another process: {str(error).splitlines()[0]}")
+                else:
+                    member.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
+            if lost:
+                top = members[0].folder.path if len(self._folders) == 1 else members[0].folder.path.parent
+                raise LostPeerError(f"To continue, run on every host: {command('resume', top)}") from error
+        return []
+
+
+def _parts(jobs: Sequence[Job], size: int) -> list[Sequence[Job]]:
+    return [jobs[start : start + size] for start in range(0, len(jobs), size)]

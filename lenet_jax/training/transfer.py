@@ -1,0 +1,25 @@
+"""Starting a run from another run's weights. No jax."""
+
+import numpy as np
+
+from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.layers import Wide
+from lenet_jax.errors import UserError
+from lenet_jax.results.model_file import StoredModel
+
+
+def transferred(source: StoredModel, architecture: Architecture, classes: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """The source's weights for a new network: all of them or, if the classes differ, those before the output layer."""
+    layers = list(architecture.walk())
+    if classes != source.classes:
+        layers = layers[: max((n for n, placed in enumerate(layers) if isinstance(placed.layer, Wide)), default=0)]
+    wanted = {name: weight.shape for placed in layers for name, weight in placed.weights.items()}
+    for name, shape in wanted.items():
+        found = source.weights[name].shape if name in source.weights else "nothing"
+        if found != shape or architecture.weights.keys() != source.weights.keys():
+            detail = f"it stores {found} for `{name}`, which here is {shape}" if found != shape else "its layers differ"
+            raise UserError(
+                f"that model does not fit this network: {detail}. It is a `{source.model.name}` for "
+                f"{source.preprocessing.shape} images, so choose the same `model`, `data.size` and `data.channels`."
+            )
+    return {name: source.weights[name] for name in wanted}
