@@ -19,5 +19,6 @@ train:
   label_smoothing: 0.0
   average: null
   patience: null
+  views: 1
   precision: float32
 seed: 123

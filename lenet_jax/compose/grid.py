@@ -57,23 +57,12 @@ class Grid:
     def swept(self) -> list[Override]:
         return [override for override in self.overrides if override.sweep]
 
-    def configs(self, at: Iterable[Point]) -> list[Config]:
-        """The config at each point. An override applies to the jobs that have its key, and one of them must."""
-        configs = []
-        unused: dict[str, UserError] | None = None
-        for point in at:
-            draft, misses = self._draft(point)
-            configs.append(draft.config())
-            unused = misses if unused is None else {key: error for key, error in unused.items() if key in misses}
-        if unused:
-            raise next(iter(unused.values()))
-        return configs
-
     def config(self, point: Point) -> Config:
         """The config at one point, without any override whose key it lacks."""
-        return self._draft(point)[0].config()
+        return self.draft(point)[0].config()
 
-    def _draft(self, point: Point) -> tuple[Draft, dict[str, UserError]]:
+    def draft(self, point: Point) -> tuple[Draft, dict[str, UserError]]:
+        """The draft at one point, and why each override that did not apply there did not."""
         draft = next(draft for choice, draft in self.starts if choice.items() <= point.items()).copy()
         misses: dict[str, UserError] = {}
         for override in self.overrides:
@@ -83,6 +72,22 @@ class Grid:
                 except NoSuchKeyError as error:
                     misses[override.key] = error
         return draft, misses
+
+
+def distinct_configs(places: Iterable[tuple[Grid, Point]]) -> list[Config]:
+    """The config at each point, once. An override applies to the jobs that have its key, and one of them must."""
+    configs: dict[Config, None] = {}
+    unused: dict[str, UserError] = {}
+    used: set[str] = set()
+    for grid, point in places:
+        draft, misses = grid.draft(point)
+        configs[draft.config()] = None
+        unused = misses | unused
+        used |= {override.key for override in grid.overrides} - misses.keys()
+    for key, error in unused.items():
+        if key not in used:
+            raise error
+    return list(configs)
 
 
 def points(overrides: Iterable[Override]) -> Iterator[Point]:

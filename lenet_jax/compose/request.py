@@ -11,7 +11,7 @@ from typing import Any
 from lenet_jax.compose.bundled import expanded
 from lenet_jax.compose.draft import Draft, interpolated
 from lenet_jax.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
-from lenet_jax.compose.grid import Grid, check_size, points
+from lenet_jax.compose.grid import Grid, check_size, distinct_configs, points
 from lenet_jax.compose.groups import launcher_section
 from lenet_jax.compose.mistakes import validated
 from lenet_jax.compose.overrides import FOLDER_KEYS, Override, parse_override
@@ -113,9 +113,9 @@ def _split(overrides: Sequence[Override], test: Callable[[Override], bool]) -> t
 
 
 def _jobs(grids: Sequence[Grid]) -> list[Config]:
-    planned = [list(points(grid.overrides)) for grid in grids]
-    check_size(sum(map(len, planned)))
-    return list(dict.fromkeys(job for grid, at in zip(grids, planned, strict=True) for job in grid.configs(at)))
+    places = [(grid, point) for grid in grids for point in points(grid.overrides)]
+    check_size(len(places))
+    return distinct_configs(places)
 
 
 def _without_flags(arguments: Sequence[str]) -> tuple[list[str], bool, bool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lenet_jax.compose.draft import Draft
-from lenet_jax.compose.grid import Grid, Point
+from lenet_jax.compose.grid import Grid, Point, distinct_configs
 from lenet_jax.compose.overrides import PATH_KEYS, Override
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval, SearchSpec
@@ -51,7 +51,7 @@ class Search:
 
     def extremes(self) -> list[Config]:
         """Configs that use each choice and each end of a range at least once, to check before anything trains."""
-        return list(dict.fromkeys(self.grid.configs(self._extreme_points())))
+        return distinct_configs((self.grid, point) for point in self._extreme_points())
 
     def _extreme_points(self) -> Iterator[Point]:
         ends = {key: _ends(values) for key, values in self.space.items()}
