@@ -8,5 +8,6 @@ minutes: 60
 cpus: 4
 gpus: 0
 memory_gb: null
+jobs_per_task: auto
 parallel: 64
 requeues: 20

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.compose.bundled import GROUPS, default_files, find, options
+from lenet_jax.compose.bundled import GROUPS, default_files, options
 from lenet_jax.compose.draft import Draft
 from lenet_jax.compose.experiment import Experiment
 from lenet_jax.compose.mistakes import shown
@@ -36,13 +36,6 @@ def starting_draft(experiment: Experiment, chosen: dict[str, Path], dropped: set
     for data, file in (*layers, (values, experiment.path)):
         draft.merge(data, str(file))
     return draft
-
-
-def launcher_section(choice: Any) -> tuple[dict[str, Any], Path]:
-    """The values of `launcher=choice`, and their file. A user's own file starts from SLURM's defaults."""
-    path = find("launcher", choice)
-    section = read_section("launcher", path)
-    return read_yaml(find("launcher", section.get("name", "slurm"))) | section, path
 
 
 def is_bundled(group: str, path: Path) -> bool:

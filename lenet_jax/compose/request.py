@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.compose.bundled import expanded
-from lenet_jax.compose.draft import Draft, interpolated
+from lenet_jax.compose.controls import Controls, steers
+from lenet_jax.compose.draft import interpolated
 from lenet_jax.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
 from lenet_jax.compose.grid import Grid, check_size, distinct_configs, points
-from lenet_jax.compose.groups import launcher_section
-from lenet_jax.compose.mistakes import validated
 from lenet_jax.compose.overrides import FOLDER_KEYS, Override, parse_override
 from lenet_jax.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local
 from lenet_jax.config.run import Config
-from lenet_jax.config.search import Choices, Interval, SearchSpec
-from lenet_jax.config.spec import Spec
+from lenet_jax.config.search import Choices, Interval
 from lenet_jax.errors import UserError, located, suggest
 
 _HYDRA_KEYS = (*FOLDER_KEYS, "hydra.mode")
@@ -40,13 +38,6 @@ class Request:
     arguments: tuple[str, ...] = ()
 
 
-class Controls(Spec):
-    """The sections that steer a command, and are no part of a run's config."""
-
-    launcher: Launcher
-    search: SearchSpec
-
-
 def compose(arguments: Sequence[str]) -> Request:
     """Read `key=value` words and flags. Any mistake in any job raises a `UserError`."""
     words, multirun, print_config = _without_flags(arguments)
@@ -57,20 +48,20 @@ def compose(arguments: Sequence[str]) -> Request:
     multirun = multirun or is_multirun(hydra.get("hydra.mode", "RUN"))
     experiments = [read_experiment(choice) for choice in named[-1].values] if named else [Experiment()]
 
-    steering, given = _split(given, _steers)
+    steering, given = _split(given, steers)
     grids = []
     for experiment in experiments:
-        own_steering, own = _split(experiment.overrides, _steers)
+        own_steering, own = _split(experiment.overrides, steers)
         steering = own_steering + steering
         grids.append(Grid.of(replace(experiment, overrides=tuple(own)), given))
-    controls = read_controls(steering) if steering else None
+    controls = Controls().changed(steering)
 
     search = None
     has_interval = any(isinstance(override.sweep, Interval) for grid in grids for override in grid.swept)
     if has_interval or any(override.section == "search" for override in steering):
         if len(grids) > 1:
             raise UserError("experiment: a search runs on one experiment. Name one.")
-        search = Search.over(controls.search if controls else SearchSpec(), grids[0])
+        search = Search.over(controls.search, grids[0])
     sweep = multirun or search is not None or any(experiment.multirun for experiment in experiments)
     if not sweep:
         _refuse_sweeps(named + given)
@@ -82,30 +73,11 @@ def compose(arguments: Sequence[str]) -> Request:
         folder=_folder(hydra, sweep, jobs),
         print_config=print_config,
         search=search,
-        launcher=controls.launcher if controls else Local(),
+        launcher=controls.launcher,
         published=figures.published if figures else None,
         expected=figures.expected if figures else None,
         arguments=tuple(arguments),
     )
-
-
-def read_controls(overrides: Sequence[Override], search: SearchSpec | None = None) -> Controls:
-    """The launcher and the search settings that overrides ask for, the latter starting from `search`."""
-    for override in overrides:
-        if override.sweep:
-            raise UserError(f"{override.key}: takes one value. If the value holds a comma, put quotes around it.")
-    choices = [override.value for override in overrides if override.key == "launcher"]
-    section, path = launcher_section(choices[-1] if choices else "local")
-    draft = Draft({"search": search.model_dump() if search else {}})
-    draft.merge({"launcher": section}, str(path))
-    for override in overrides:
-        if override.key != "launcher":
-            draft.apply(override, Controls)
-    return validated(Controls, draft.tree, draft.origin)
-
-
-def _steers(override: Override) -> bool:
-    return override.section in Controls.model_fields
 
 
 def _split(overrides: Sequence[Override], test: Callable[[Override], bool]) -> tuple[list[Override], list[Override]]:

@@ -45,6 +45,14 @@ class Search:
         anchored = (*grid.overrides, *(Override(key, path) for key, path in paths if path))
         return cls(settings, replace(grid, overrides=anchored))
 
+    def under(self, settings: SearchSpec) -> "Search":
+        """This search, to be continued with other settings."""
+        if settings.trials < len(self.points):
+            raise UserError(
+                f"search.trials: found {settings.trials}, but {len(self.points)} are drawn already. Give the new total."
+            )
+        return replace(self, settings=settings)
+
     @property
     def space(self) -> dict[str, Choices | Interval]:
         return {override.key: override.sweep for override in self.grid.overrides if override.sweep}

@@ -28,6 +28,7 @@ class Slurm(Spec):
     cpus: PositiveInt
     gpus: NonNegativeInt
     memory_gb: PositiveInt | None
+    jobs_per_task: PositiveInt | Literal["auto"]
     parallel: PositiveInt
     requeues: NonNegativeInt
 

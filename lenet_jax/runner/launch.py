@@ -4,33 +4,42 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from lenet_jax.compose.controls import Controls, steers
+from lenet_jax.compose.overrides import parse_override
+from lenet_jax.compose.request import Request
+from lenet_jax.compose.search import Search
+from lenet_jax.config.launcher import Launcher, Local, Slurm
+from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError
 from lenet_jax.results.folder import find_runs, job_folder, locked, new_folder
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
+from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
 
-if TYPE_CHECKING:
-    from lenet_jax.compose.request import Request
 
-
-def launch(request: "Request", observer: Observer | None = None, arrays: Any = None) -> Outcome:
+def launch(request: Request, observer: Observer | None = None, arrays: Any = None) -> Outcome:
     """Train all that is asked for. Any mistake is found before a folder is made."""
     observer = observer or Observer()
     planner = Planner(observer.track, arrays)
     jobs = planner.plan(request.jobs)
-    if request.launcher.name == "local":
-        _check_devices(jobs)
+    if arrays is not None and isinstance(request.launcher, Slurm):
+        raise UserError("launcher: arrays in memory cannot reach a cluster. Save them, and use `data=npz`.")
+    _check(jobs, request.launcher, request.search)
     writes = _leading()
     folder = _shared_folder(request.folder) if _in_group() else new_folder(request.folder)
-    session = Session(folder, request.arguments, observer, planner, writes)
+    session = _session(request.launcher, folder, request.arguments, observer, planner, writes)
     with locked(folder) if writes else nullcontext():
-        runs = session.create(jobs, 0 if request.sweep else None)
-        session.finish(dict(zip(jobs, runs, strict=True)))
+        if request.search:
+            run_search(request.search, session)
+        else:
+            runs = session.create(jobs, 0 if request.sweep else None)
+            session.finish(dict(zip(jobs, runs, strict=True)))
         return conclude(session)
 
 
@@ -42,21 +51,52 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
         raise UserError(f"{folder}: there is no run here. Give the folder that the run printed.")
     if runs[0].path != folder and not all(run.path.parent == folder and run.path.name.isdecimal() for run in runs):
         raise UserError(f"{folder}: this holds several runs or sweeps. Name one, such as {runs[-1].path}.")
-    if overrides:
-        raise UserError(f"{overrides[0]}: a run resumes as it began. To go further, use `train.init_from={folder}`.")
-    if runs[0].path != folder and runs[-1].path != job_folder(folder, len(runs) - 1):
+    launcher, search = _resumed_controls(folder, overrides)
+    await_earlier_tasks(folder, observer)
+    if not search and runs[0].path != folder and runs[-1].path != job_folder(folder, len(runs) - 1):
         observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")
     writes = _leading()
     with locked(folder) if writes else nullcontext():
         described = [run for run in runs if run.has_metrics()]
         arguments = described[0].read_environment().get("command", ()) if described else ()
-        session = Session(folder, arguments, observer, writes=writes)
+        session = _session(launcher, folder, arguments, observer, writes=writes)
         unfinished = session.unfinished(runs)
-        if not unfinished:
+        if not unfinished and not (search and len(search.points) < search.settings.trials):
             observer.note("Nothing was left to train.")
-        _check_devices(list(unfinished))
-        session.finish(unfinished)
+        _check(list(unfinished), launcher, search)
+        if search:
+            run_search(search, session)
+        else:
+            session.finish(unfinished)
         return conclude(session)
+
+
+def _resumed_controls(folder: Path, words: Sequence[str]) -> tuple[Launcher, Search | None]:
+    """The folder's launcher and search, under the only overrides that leave its runs as they began."""
+    search, overrides = read_search(folder), [parse_override(word) for word in words]
+    for word, override in zip(words, overrides, strict=True):
+        if not steers(override) or (override.section == "search" and not search):
+            raise UserError(f"{word}: a run resumes as it began. To go further, use `train.init_from={folder}`.")
+    stored = Controls(launcher=read_launcher(folder) or Local(), search=search.settings if search else SearchSpec())
+    controls = stored.changed(overrides)
+    return controls.launcher, search and search.under(controls.search)
+
+
+def _session(launcher: Launcher, *arguments: Any, **options: Any) -> Session:
+    if isinstance(launcher, Slurm):
+        return SlurmSession(launcher, *arguments, **options)
+    return Session(*arguments, **options)
+
+
+def _check(jobs: Sequence[Job], launcher: Launcher, search: Search | None) -> None:
+    if _in_group() and (search or isinstance(launcher, Slurm)):
+        raise UserError("A search or `launcher=slurm` starts from one process. Unset JAX_COORDINATOR_ADDRESS.")
+    if search:
+        check_search(search, jobs)
+    if isinstance(launcher, Slurm):
+        check_cluster()
+    else:
+        _check_devices(jobs)
 
 
 def _check_devices(jobs: Sequence[Job]) -> None:

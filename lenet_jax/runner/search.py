@@ -1,0 +1,118 @@
+"""A search: a sweep whose jobs are chosen a population at a time, by their validation accuracy.
+
+Its whole state is `search.json` and the run folders beside it, so it can be continued from those alone.
+"""
+
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lenet_jax.compose.grid import Point
+from lenet_jax.compose.search import Search
+from lenet_jax.config.run import Config
+from lenet_jax.errors import UserError
+from lenet_jax.files import write_whole
+from lenet_jax.results.folder import RunFolder, job_folder
+from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.stored import FORMAT_VERSION, check_version, reading
+from lenet_jax.runner.session import OVER, Session
+from lenet_jax.runner.trials import import_optuna, promising_points, random_points
+from lenet_jax.training.job import Job
+
+SEARCH = "search.json"
+
+
+def check_search(search: Search, jobs: Sequence[Job]) -> None:
+    """Refuse a search that could not go on after its first population."""
+    if any(job.dataset.validation is None for job in jobs):
+        raise UserError("data.validation: a search ranks on validation images, and there are none. Set it to 0.15.")
+    if search.settings.method == "bayesian":
+        import_optuna()
+
+
+def read_search(folder: Path) -> Search | None:
+    """The search that a sweep's folder holds, if any."""
+    if not (folder / SEARCH).exists():
+        return None
+    with reading(folder / SEARCH, AttributeError, StopIteration):
+        data = json.loads((folder / SEARCH).read_bytes())
+        check_version(folder / SEARCH, data["format_version"])
+        search = Search.from_data(data)
+        for point in search.points:
+            search.grid.config(point)
+        return search
+
+
+def run_search(search: Search, session: Session) -> None:
+    """Finish the trials that are already drawn, then draw and train more until there are enough."""
+    _write(search, session.folder)
+    runs = [RunFolder(job_folder(session.folder, number)) for number in range(len(search.points))]
+    for number, point in enumerate(search.points):
+        if not runs[number].has_metrics():  # The search was killed between drawing this trial and making its folder.
+            session.create(session.planner.plan([search.grid.config(point)]), number)
+    session.finish(session.unfinished(runs))
+    results = [run.read_metrics() for run in runs]
+    seen = set(map(search.grid.config, search.points))
+    latest = results
+    while len(results) < search.settings.trials and _may_go_on(latest):
+        population = _draw(search, results, seen, session)
+        if not population:
+            session.observer.note(f"The search has run out of new settings, after {len(results):,} trials.")
+            return
+        points, jobs = zip(*population, strict=True)
+        search = replace(search, points=search.points + points)
+        _write(search, session.folder)
+        best = max(filter(None, map(_score, results)), default=None)
+        session.observer.note(
+            f"Trials {len(results) + 1:,} to {len(search.points):,} of {search.settings.trials:,}"
+            + (f". Best validation accuracy so far: {best:.2%}" if best else "")
+        )
+        latest = [run.read_metrics() for run in session.train(jobs, len(results))]
+        results = results + latest
+
+
+def _may_go_on(population: Sequence[Metrics]) -> bool:
+    """Not after an interruption, nor after a population that failed whole, as the next one would."""
+    statuses = {metrics.status for metrics in population}
+    return statuses <= {*OVER, "failed"} and statuses != {"failed"}
+
+
+def _score(metrics: Metrics) -> float | None:
+    """Divergence is the worst result that settings can have. A failure says nothing about them."""
+    if metrics.status == "diverged":
+        return 0.0
+    return metrics.validation.accuracy if metrics.status == "finished" and metrics.validation else None
+
+
+def _draw(search: Search, results: Sequence[Metrics], seen: set[Config], session: Session) -> list[tuple[Point, Job]]:
+    first = len(search.points)
+    count = min(search.settings.population, search.settings.trials - first)
+    bayesian = search.settings.method == "bayesian"
+    proposed = promising_points(search, list(map(_score, results)), count) if bayesian else []
+    population = []
+    for place in range(count):
+        candidates = itertools.chain(proposed[place : place + 1], random_points(search, first + place))
+        if not (trial := _first_new(search, candidates, seen, session)):
+            break
+        population.append(trial)
+    return population
+
+
+def _first_new(
+    search: Search, candidates: Iterable[Point], seen: set[Config], session: Session
+) -> tuple[Point, Job] | None:
+    """The first candidate that has not been tried, and whose values fit together."""
+    for point in candidates:
+        try:
+            if (config := search.grid.config(point)) not in seen:
+                seen.add(config)
+                return point, session.planner.plan([config])[0]
+        except UserError as error:
+            session.observer.note(f"Skipped {' '.join(f'{key}={value}' for key, value in point.items())}: {error}")
+    return None
+
+
+def _write(search: Search, folder: Path) -> None:
+    write_whole(folder / SEARCH, json.dumps({"format_version": FORMAT_VERSION, **search.as_data()}, indent=1) + "\n")
