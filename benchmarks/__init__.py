@@ -1,0 +1,1 @@
+"""Times lenet_jax, through its real command, beside PyTorch and Keras."""

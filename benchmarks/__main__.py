@@ -1,0 +1,67 @@
+"""`python -m benchmarks SUITE ...` prints Markdown tables."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from benchmarks.bench import Bench
+from benchmarks.processes import ProgramError
+from benchmarks.rivals import PEERS
+from benchmarks.rows import ROWS
+from benchmarks.suites.costs import augment, stream, versions
+from benchmarks.suites.rates import gpu, steps
+from benchmarks.suites.waits import inference, png, process, sweep
+
+SUITES = {suite.__name__: suite for suite in (steps, process, png, sweep, inference, versions, augment, stream, gpu)}
+ROW_NAMES = (*ROWS, "evaluate", "predict", "digits", "photos", "population", "seeds")
+PRECISIONS = ("float32", "bfloat16")
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        epilog="suites:\n" + "\n".join(f"  {name:<10} {suite.__doc__}" for name, suite in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("suites", nargs="+", choices=SUITES, metavar="SUITE")
+    add("--rows", nargs="+", choices=ROW_NAMES, metavar="ROW", help="only these of: %(choices)s")
+    add("--peers", nargs="+", choices=PEERS, metavar="PEER", help="only these of: %(choices)s")
+    add("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="for `steps` and `gpu`")
+    add("--repeats", type=int, default=3, help="measurements in each median (%(default)s)")
+    add("--scale", type=float, default=1.0, help="a factor on the size of every job (%(default)s)")
+    add("--peer-python", default=sys.executable, help="the interpreter that has the peers (this one)")
+    add("--other-python", help="a second interpreter for the product, for `versions`")
+    work = platformdirs.user_cache_path("lenet_jax_benchmarks", appauthor=False)
+    add("--work", type=Path, default=work, help="the folder for data, caches, runs and raw figures (%(default)s)")
+    options = parser.parse_args()
+    if "versions" in options.suites and not options.other_python:
+        parser.error("the suite `versions` needs --other-python")
+    if options.repeats < 1 or options.scale <= 0:
+        parser.error("--repeats and --scale must be above 0")
+    return options
+
+
+def main() -> int:
+    bench = Bench(parse())
+    setting = bench.describe()
+    bench.record.write_text(json.dumps(setting) + "\n", encoding="utf-8")
+    print("\n".join(f"- {name}: {value}" for name, value in setting.items()))
+    failures = 0
+    for name in bench.options.suites:
+        try:
+            SUITES[name](bench)
+        except ProgramError as error:
+            print(f"lenet_jax failed in the suite `{name}`:\n{error}", file=sys.stderr)
+            failures += 1
+        finally:
+            bench.rivals.close()
+    print(f"\nRaw figures: {bench.record}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

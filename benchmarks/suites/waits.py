@@ -1,0 +1,82 @@
+"""Whole processes against the peers, from the interpreter's start to its exit."""
+
+import json
+import statistics
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks import data
+from benchmarks.bench import Bench
+from benchmarks.processes import Command, run
+from benchmarks.race import Sample, race
+from benchmarks.rows import TUTORIALS, Row, mnist_limits, mnist_share, prepare
+from benchmarks.table import PRODUCT
+
+SWEEP_JOBS = 16
+SWEEP_JOB = Row((), batch_size=64, steps=300)
+
+
+def process(bench: Bench) -> None:
+    """Each MNIST tutorial, with a cold and a warm compilation cache."""
+    peers = bench.peers()
+    table = bench.table("A tutorial as a whole process", "seconds", peers)
+    for name in bench.rows(TUTORIALS):
+        product = bench.product(f"process_{name}", f"experiment={name}", *mnist_limits(bench), cache="process")
+        own = {"cold": partial(product.time_process, cold_compiler=True), "warm": product.time_process}
+        samples = bench.race_processes(product, data.mnist(bench.work), peers, own)
+        for state in own:
+            table.add(f"`{name}`, {state}", samples, state)
+
+
+def png(bench: Bench) -> None:
+    """`dl4j_lenet` from 70,000 PNG files, the first time and after."""
+    peers, counts = bench.peers(("torch", "torch-compile")), mnist_share(bench)
+    table = bench.table(f"`dl4j_lenet` from {sum(counts):,} PNG files, as a whole process", "seconds", peers)
+    folder = data.mnist_png(bench.work, *counts)
+    source = "data=folder", f"data.path={folder}", "data.normalize=unit", "data.validation=0"
+    product = bench.product("png", "experiment=dl4j_lenet", *source, cache="png")
+    first = partial(product.time_process, cold_compiler=True, cold_data=True)
+    own = {"The first time": first, "After that": product.time_process}
+    samples = bench.race_processes(product, folder, peers, own)
+    for state in own:
+        table.add(state, samples, state)
+
+
+def sweep(bench: Bench) -> None:
+    """16 seeds of `lenet5`, against one peer process on each core."""
+    peers = bench.peers()
+    table = bench.table("A sweep as a whole process", "seconds", peers)
+    words, arrays = prepare(bench, "sweep", SWEEP_JOB)
+    product = bench.product("sweep", "--multirun", f"seed=range({SWEEP_JOBS})", *words)
+    samples = bench.race_processes(product, arrays, peers, {PRODUCT: product.time_process})
+    table.add(f"{SWEEP_JOBS} `lenet5` jobs of {product.metrics[0]['steps']:,} steps", samples)
+
+
+def inference(bench: Bench) -> None:
+    """`evaluate` and `predict` on 10,000 PNG files that no cache has seen. The peer loads the same weights."""
+    peers, (_, count) = bench.peers(("torch",)), mnist_share(bench)
+    table = bench.table(f"`lenet5` on {count:,} PNG files, as a whole process", "seconds", peers)
+    folder = data.mnist_png(bench.work, 0, count) / "testing"
+    words, _ = prepare(bench, "inference", SWEEP_JOB)
+    product = bench.product("inference", *words, "data.normalize=unit", cache="inference")
+    product.time_process()
+
+    def own(name: str) -> Sample:
+        product.forget(data=True)
+        return _labelling(product.command(name, product.folder, folder, "--json"))
+
+    def peer(name: str, command: str) -> Callable[[float], Sample]:
+        return lambda _: _labelling(bench.rivals.command(name, command, product.folder, folder, task="predict"))
+
+    for command in bench.rows(("evaluate", "predict")):
+        others = {name: peer(name, command) for name in peers}
+        table.add(f"`{command}`", race({PRODUCT: partial(own, command)}, others, bench.repeats))
+
+
+def _labelling(command: Command) -> Sample:
+    finished = run(command)
+    found = json.loads(finished.output)
+    if isinstance(found, dict):
+        return Sample(finished.seconds, found["accuracy"])
+    return Sample(finished.seconds, statistics.fmean(row["label"] == Path(row["input"]).parent.name for row in found))
