@@ -1,23 +1,38 @@
 """The `data` group, and the preprocessing that a model stores."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.config.spec import Fraction, Spec
+from lenet_jax.errors import UserError
 
 Fit = Literal["crop", "pad", "stretch"]
 Cleanup = Literal["digits", "none"]
 HoldOut = NonNegativeInt | Fraction | Literal["auto"]
+Side = Annotated[int, Field(ge=1, le=4096)]
+
+FORMATS = ("folder", "csv", "idx", "npz")
+
+# The keys that mean something for only some kinds of data.
+_ONLY_FOR = {
+    "skip_unreadable": ("folder",),
+    "label_column": ("csv",),
+    "shape": ("csv", "idx", "npz", "arrays"),
+    "split": ("emnist",),
+}
 
 
 class DataSpec(Spec):
     """Where the images are, and how they are prepared and split."""
 
-    name: str
-    path: str | None = None
-    size: PositiveInt | tuple[PositiveInt, PositiveInt] | Literal["auto"] = "auto"
+    name: Literal[
+        "mnist", "fashion_mnist", "kmnist", "emnist", "cifar10", "cifar100", "folder", "csv", "idx", "npz", "arrays"
+    ]
+    path: Annotated[str, Field(min_length=1)] | None = None
+    size: Side | tuple[Side, Side] | Literal["auto"] = "auto"
     fit: Fit = "crop"
     channels: Literal[1, 3, "auto"] = "auto"
     normalize: Literal["standard", "unit"] | tuple[float, float] = "standard"
@@ -29,7 +44,49 @@ class DataSpec(Spec):
     folds: Annotated[int, Field(ge=2)] | None = None
     fold: NonNegativeInt = 0
     class_weights: Literal["none", "balanced"] = "none"
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    skip_unreadable: bool = False
+    label_column: str | int | None = None
+    shape: tuple[Side, Side] | None = None
+    split: Literal["balanced", "byclass", "bymerge", "digits", "letters", "mnist"] | None = None
+
+    @model_validator(mode="after")
+    def _keys_suit_the_data(self) -> Self:
+        if self.name in FORMATS and self.path is None:
+            raise ValueError(f"`data={self.name}` needs to know where the data is. Add `data.path=...`.")
+        if self.name == "arrays" and self.path is not None:
+            raise ValueError("`data.path` has no effect on arrays that are passed from Python. Remove one of the two.")
+        for key, names in _ONLY_FOR.items():
+            if self.name not in names and getattr(self, key) != DataSpec.model_fields[key].default:
+                raise ValueError(f"`data.{key}` has no effect on `data={self.name}`. It is for {', '.join(names)}.")
+        if isinstance(self.normalize, tuple) and self.normalize[0] == self.normalize[1]:
+            raise ValueError("`data.normalize` maps black and white to one value. Give a range, such as [-1, 1].")
+        return self
+
+    @model_validator(mode="after")
+    def _splits_agree(self) -> Self:
+        if self.folds is None and self.fold:
+            raise ValueError("`data.fold` has no effect without `data.folds`. Add one, such as `data.folds=5`.")
+        if self.folds is not None and self.fold >= self.folds:
+            raise ValueError(f"`data.fold` is {self.fold}, but {self.folds} folds are numbered 0 to {self.folds - 1}.")
+        if self.folds is not None and self.validation != "auto":
+            raise ValueError(
+                "`data.validation` has no effect with `data.folds`, where a fold is the validation split. "
+                "Set `data.validation=auto`."
+            )
+        if self.test == 0 and self.limit_test is not None:
+            raise ValueError("`data.limit_test` has no effect with `data.test=0`. Remove one of the two.")
+        return self
+
+
+def absolute(spec: DataSpec) -> DataSpec:
+    """The spec with its path expanded and absolute, so that it means the same from any directory."""
+    if spec.path is None:
+        return spec
+    try:
+        return spec.model_copy(update={"path": str(Path(spec.path).expanduser().resolve())})
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UserError(f"data.path: cannot follow `{spec.path}` ({error}). Give the full path.") from None
 
 
 class Preprocessing(Spec):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lenet_jax.config.data import Preprocessing
+from lenet_jax.data.audit import Audit
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Dataset:
     preprocessing: Preprocessing
     class_weights: np.ndarray  # float32 [classes], with a mean of 1 over the training images
     findings: tuple[str, ...] = ()  # The audit, in a line or two.
+    audit: Audit | None = None  # The audit in full.
 
     @property
     def splits(self) -> dict[str, Split | None]:

@@ -1,0 +1,3 @@
+# A folder of IDX files, named as MNIST's are.
+name: idx
+path: null

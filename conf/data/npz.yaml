@@ -1,0 +1,3 @@
+# NumPy arrays of images and labels, as in Keras's mnist.npz.
+name: npz
+path: null

@@ -1,0 +1,98 @@
+"""What is wrong or surprising in a data set: leaks, conflicting labels, imbalance and files left out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lenet_jax.data.collection import Collection
+from lenet_jax.data.source import Part
+from lenet_jax.data.wording import counted, some
+
+IMBALANCE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """The audit of a collection, split as `rows` says."""
+
+    collection: Collection
+    rows: dict[Part, np.ndarray]
+    weighted: bool
+
+    @cached_property
+    def counts(self) -> dict[Part, np.ndarray]:
+        """How many images of each class each split has."""
+        labels, classes = self.collection.labels, len(self.collection.classes)
+        return {part: np.bincount(labels[rows], minlength=classes) for part, rows in self.rows.items() if len(rows)}
+
+    @cached_property
+    def leaks(self) -> list[np.ndarray]:
+        """The rows of each picture that is in more than one split."""
+        return self._copies_that_differ(self._parts)
+
+    @cached_property
+    def conflicts(self) -> list[np.ndarray]:
+        """The rows of each picture that has more than one label."""
+        return self._copies_that_differ(self.collection.labels)
+
+    def describe(self, rows: np.ndarray, most: int) -> str:
+        """Where the copies of a picture are. Those that differ in split or label come first."""
+        kinds = self._parts[rows].astype(np.int64) << 32 | self.collection.labels[rows]
+        distinct = rows[np.unique(kinds, return_index=True)[1]]
+        shown = np.concatenate([distinct, np.setdiff1d(rows, distinct)])[:most]
+        more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
+        return " = ".join(map(self._place, shown)) + more
+
+    def findings(self) -> tuple[str, ...]:
+        """A line for what was left out, and a line for what may mislead."""
+        skipped = self.collection.skipped
+        left_out = list(self.collection.notes)
+        if skipped:
+            left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({'; '.join(skipped)}).")
+        return tuple(filter(None, (" ".join(left_out), " ".join(self.warnings()))))
+
+    def warnings(self) -> Iterator[str]:
+        """A sentence for each thing that may make the scores mislead."""
+        for copies, where in ((self.leaks, "in more than one split"), (self.conflicts, "under more than one label")):
+            if copies:
+                yield f"Found {counted(len(copies), 'picture')} {where}, such as {self.describe(copies[0], 2)}."
+        classes, train = self.collection.classes, self.counts[Part.TRAIN]
+        if train.max() >= IMBALANCE * train.min() and not self.weighted:
+            yield (
+                f"The class `{classes[train.argmax()]}` has {train.max():,} training images and "
+                f"`{classes[train.argmin()]}` has {train.min():,}; consider `data.class_weights=balanced`."
+            )
+        for part, counts in self.counts.items():
+            if missing := [classes[label] for label in np.flatnonzero(counts == 0)]:
+                yield f"The {part} split has no {some(missing)}."
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        parts = np.full(len(self.collection.labels), -1, np.int8)
+        for part, rows in self.rows.items():
+            parts[rows] = part
+        return parts
+
+    @cached_property
+    def _by_content(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in use with copies side by side, and where each run of copies starts."""
+        rows = np.flatnonzero(self._parts >= 0)
+        rows = rows[np.argsort(self.collection.hashes[rows])]
+        hashes = self.collection.hashes[rows]
+        return rows, np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1]]))
+
+    def _copies_that_differ(self, values: np.ndarray) -> list[np.ndarray]:
+        rows, starts = self._by_content
+        ends = np.append(starts[1:], len(rows))
+        differ = np.minimum.reduceat(values[rows], starts) != np.maximum.reduceat(values[rows], starts)
+        return [np.sort(rows[start:end]) for start, end in zip(starts[differ], ends[differ], strict=True)]
+
+    def _place(self, row: int) -> str:
+        collection = self.collection
+        if collection.names is not None:
+            return f"{collection.names[row]} ({Part(self._parts[row])})"
+        index = row - np.searchsorted(collection.parts, collection.parts[row])
+        label = collection.classes[collection.labels[row]]
+        return f"{Part(collection.parts[row])} image {index} (`{label}`)"

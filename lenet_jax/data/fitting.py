@@ -1,0 +1,114 @@
+"""Many images at a time, from files or arrays, brought to one shape."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lenet_jax.config.shapes import Shape
+from lenet_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from lenet_jax.config.data import Fit
+
+CleanUp = Callable[["Image"], tuple["Image", object]]
+"""Takes a full-size upright picture in mode `L` or `RGB`. Gives the picture to fit, and a remark to hand back.
+
+It may raise `UserError` to refuse a picture. It and its remarks must pickle, because it may run in another process.
+"""
+
+Payload = str | bytes | UserError  # A file's path, its content, or why it could not be fetched.
+
+# A JPEG is decoded alike for any size up to this, so that its identity, and so its split, is not moved by `data.size`.
+_DECODED_SIDE = 256
+
+
+@dataclass
+class Fitted:
+    """Images of one shape. A row with an entry in `errors` is black."""
+
+    pixels: np.ndarray  # uint8 [count, height, width, channels]
+    hashes: np.ndarray  # uint64 [count]: of each image before it was fitted
+    originals: np.ndarray  # int32 [count, 3]: the shape of each before it was fitted
+    errors: dict[int, UserError] = field(default_factory=dict)
+    remarks: dict[int, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Brings images to `shape`. Pillow is imported only if something needs it."""
+
+    shape: Shape
+    fit: "Fit"
+    clean_up: CleanUp | None = None
+
+    def files(self, payloads: Sequence[Payload]) -> Fitted:
+        """Decode and fit image files."""
+        from lenet_jax.data.decode import decode
+
+        side = None if self.clean_up else max(_DECODED_SIDE, self.shape.height, self.shape.width)
+        return self._pictures(len(payloads), lambda index: decode(_content(payloads[index]), side))
+
+    def array(self, images: np.ndarray) -> Fitted:
+        """Fit uint8 [count, height, width, channels]."""
+        if images.shape[1:] == self.shape and self.clean_up is None:
+            images = np.ascontiguousarray(images)
+            hashes = b"".join([hashlib.sha256(image).digest()[:8] for image in images.reshape(len(images), -1)])
+            return Fitted(images, np.frombuffer(hashes, "<u8"), np.full((len(images), 3), self.shape, np.int32))
+
+        from PIL.Image import fromarray
+
+        from lenet_jax.data.decode import flatten
+
+        planes = images[..., 0] if images.shape[3] == 1 else images
+        return self._pictures(len(images), lambda index: flatten(fromarray(planes[index])))
+
+    def _pictures(self, count: int, fetch: Callable[[int], "Image"]) -> Fitted:
+        from lenet_jax.data.decode import fit_picture
+
+        rows, errors, remarks = [], {}, {}
+        for index in range(count):
+            try:
+                picture = fetch(index)
+                samples = picture.tobytes()
+                essence = _without_false_colour(samples) if picture.mode == "RGB" else samples
+                original = (picture.height, picture.width, len(essence) // (picture.height * picture.width))
+                ready = picture
+                if self.clean_up:
+                    ready, remarks[index] = self.clean_up(picture.copy())
+                ready = fit_picture(ready, self.shape, self.fit)
+                pixels = samples if ready is picture else ready.tobytes()
+                rows.append((pixels, hashlib.sha256(essence).digest()[:8], original))
+            except UserError as error:
+                errors[index] = error.with_traceback(None)
+                rows.append((bytes(self.shape.size), bytes(8), (0, 0, 0)))
+        images, hashes, originals = zip(*rows, strict=True)
+        return Fitted(
+            np.frombuffer(b"".join(images), np.uint8).reshape(count, *self.shape),
+            np.frombuffer(b"".join(hashes), "<u8"),
+            np.array(originals, np.int32),
+            errors,
+            remarks,
+        )
+
+
+def _without_false_colour(samples: bytes) -> bytes:
+    """One channel of a grey picture that was saved as RGB; all three of any other."""
+    red = samples[0::3]
+    return red if red == samples[1::3] and red == samples[2::3] else samples
+
+
+def _content(payload: Payload) -> bytes:
+    if isinstance(payload, UserError):
+        raise payload
+    if isinstance(payload, bytes):
+        return payload
+    try:
+        with open(payload, "rb", buffering=0) as file:  # noqa: PTH123 - a `Path` costs a fifth of a small decode
+            return file.read()
+    except OSError as error:
+        raise UserError(f"it cannot be opened ({error.strerror})") from None

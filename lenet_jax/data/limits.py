@@ -1,0 +1,33 @@
+"""How large data may be. Each limit is far above what real data needs."""
+
+from lenet_jax.errors import UserError
+
+MAX_DEPTH = 32
+MAX_FILES = 20_000_000
+MAX_FILE_BYTES = 2**29
+MAX_PIXELS = 100_000_000
+MAX_LINE = 2**24
+MAX_CLASSES = 50_000
+MAX_EXPANSION = 200
+FREE_EXPANSION_BYTES = 2**28
+
+
+def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse a compressed file that grows as no real data does."""
+    if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
+        raise UserError(
+            f"it expands from {packed:,} bytes to {unpacked:,}, past the limit of {MAX_EXPANSION} times its size. "
+            "It may be damaged. If you trust it, unpack it yourself."
+        )
+
+
+def check_depth(name: str) -> None:
+    """Refuse a path that is nested too deeply."""
+    if name.count("/") > MAX_DEPTH:
+        raise UserError(f"`{name[:80]}...` is past the limit of {MAX_DEPTH} nested folders. Move the files up.")
+
+
+def check_files(count: int) -> None:
+    """Refuse a folder or an archive of too many files."""
+    if count > MAX_FILES:
+        raise UserError(f"it is past the limit of {MAX_FILES:,} files. Give a folder that holds the data alone.")

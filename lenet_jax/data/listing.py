@@ -1,0 +1,81 @@
+"""The files at a path, without the litter."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lenet_jax.data.entries import Entry, is_litter, reading
+from lenet_jax.data.limits import check_depth, check_files
+from lenet_jax.errors import UserError
+
+
+@dataclass
+class Listing:
+    """The files and folders below `root`, by their relative names."""
+
+    root: Path
+    files: list[Entry] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    litter: list[str] = field(default_factory=list)
+    stamps: list[str] = field(default_factory=list)
+
+    @property
+    def signature(self) -> str:
+        """Changes whenever a file is added, removed, renamed or written."""
+        return digest("\0".join(sorted(self.stamps) + sorted(self.folders) + sorted(self.litter)))
+
+    def add(self, name: str, path: str) -> None:
+        """Add a file on disk."""
+        try:
+            found = os.stat(path)  # noqa: PTH116 - a `Path` for each file doubles the time of a warm load
+        except OSError:  # A broken link stays in the list, to be reported if it should have been an image.
+            self.files.append(Entry(name, 0, path))
+            self.stamps.append(name)
+        else:
+            self.files.append(Entry(name, found.st_size, path))
+            # The change time gives away an edit that put the modification time back.
+            self.stamps.append(f"{name} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}")
+
+
+def digest(text: str) -> str:
+    """A short hash that can name a file."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
+
+
+def list_path(path: Path) -> Listing:
+    """A lone file, or every file in a folder at any depth. An archive is listed as the one file that it is."""
+    listing = Listing(path)
+    with reading(path):
+        if path.is_dir():
+            _walk(listing, path, "", frozenset())
+        elif path.is_file():
+            listing.add(path.name, str(path))
+        else:
+            raise UserError("there is no such file or folder. Check the path.")
+    return listing
+
+
+def _walk(listing: Listing, folder: Path, prefix: str, above: frozenset[Path]) -> None:
+    real = folder.resolve()
+    # A link back up would never end, and the plots of earlier runs are not a class.
+    if real in above or (prefix and real == Path("outputs").resolve()):
+        return
+    check_depth(prefix)
+    check_files(len(listing.files))
+    if prefix:
+        listing.folders.append(prefix[:-1])
+    try:
+        children = list(os.scandir(folder))
+    except OSError as error:
+        raise UserError(f"cannot list `{folder}` ({error.strerror}). Check its permissions.") from None
+    for child in children:
+        name = prefix + child.name
+        if is_litter(child.name):
+            listing.litter.append(name)
+        elif child.is_dir():
+            _walk(listing, Path(child.path), f"{name}/", above | {real})
+        elif child.is_file() or not Path(child.path).exists():
+            listing.add(name, child.path)
+        else:  # A pipe or a device, which might never answer.
+            listing.litter.append(name)

@@ -1,0 +1,113 @@
+"""Decoding files in order, on all cores when there are many.
+
+Threads would queue for the interpreter on small images. `multiprocessing` would either fork a process that may hold
+jax's threads, or run a script with no `__main__` guard again. So workers are fresh interpreters that import only this.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from queue import SimpleQueue
+
+from lenet_jax.data.entries import DAMAGE, Entry
+from lenet_jax.data.fitting import Fitted, Fitter, Payload
+from lenet_jax.data.limits import MAX_FILE_BYTES
+from lenet_jax.errors import UserError
+
+_BATCH_BYTES = 2**23
+_FILE_COST = 2**14  # Opening a file takes about as long as decoding this many bytes.
+_BYTES_PER_WORKER = 2**25  # Less work than this does not repay a worker's start.
+_MAX_WORKERS = 32
+_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from lenet_jax.data.parallel import serve; serve()"
+
+
+def fit_files(files: Sequence[Entry], fitter: Fitter) -> Iterator[Fitted]:
+    """Decode and fit files, a batch at a time and in their order."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, _MAX_WORKERS, sum(file.size + _FILE_COST for file in files) // _BYTES_PER_WORKER)
+    batches = _batches(files, fitter.shape.size)
+    return _in_workers(batches, fitter, workers) if workers > 1 else map(fitter.files, batches)
+
+
+def _batches(files: Iterable[Entry], fitted_bytes: int) -> Iterator[list[Payload]]:
+    batch, cost = [], 0
+    for file in files:
+        batch.append(_payload(file))
+        cost += file.size + fitted_bytes + _FILE_COST
+        if cost >= _BATCH_BYTES:
+            yield batch
+            batch, cost = [], 0
+    if batch:
+        yield batch
+
+
+def _payload(file: Entry) -> Payload:
+    if file.size > MAX_FILE_BYTES:
+        return UserError(f"it is past the limit of {MAX_FILE_BYTES:,} bytes for an image")
+    if isinstance(file.source, str):
+        return file.source
+    try:
+        with file.open() as stream:
+            return stream.read(file.size)
+    except DAMAGE as error:
+        return UserError(f"it cannot be unpacked ({error})")
+
+
+def _in_workers(batches: Iterable[list[Payload]], fitter: Fitter, count: int) -> Iterator[Fitted]:
+    idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+
+    def ask(batch: list[Payload]) -> Fitted:
+        worker = idle.get()
+        assert worker.stdin
+        assert worker.stdout
+        try:
+            pickle.dump((fitter, batch), worker.stdin)
+            worker.stdin.flush()
+            return pickle.load(worker.stdout)
+        finally:
+            idle.put(worker)
+
+    def answer(batch: list[Payload], future: Future[Fitted]) -> Fitted:
+        try:
+            return future.result()
+        except (EOFError, OSError, pickle.UnpicklingError):  # The worker is gone. Here, any fault will show itself.
+            return fitter.files(batch)
+
+    with ExitStack() as stack:
+        threads = stack.enter_context(ThreadPoolExecutor(count))
+        for _ in range(count):
+            worker = subprocess.Popen(
+                [sys.executable, "-c", _WORKER, *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            )
+            stack.callback(_stop, worker)
+            idle.put(worker)
+        pending: deque[tuple[list[Payload], Future[Fitted]]] = deque()
+        for batch in batches:
+            pending.append((batch, threads.submit(ask, batch)))
+            if len(pending) > 2 * count:
+                yield answer(*pending.popleft())
+        while pending:
+            yield answer(*pending.popleft())
+
+
+def _stop(worker: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError), worker:
+        worker.kill()
+
+
+def serve() -> None:
+    """A worker's life: answer batches until the parent goes, which ends the input with an `EOFError`."""
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    while True:
+        fitter, batch = pickle.load(sys.stdin.buffer)
+        pickle.dump(fitter.files(batch), answers)
+        answers.flush()

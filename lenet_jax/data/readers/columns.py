@@ -1,0 +1,86 @@
+"""Which columns of a pixel CSV are the pixels, and which is the label."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lenet_jax.data.arrays import row_shape
+from lenet_jax.data.source import Options
+from lenet_jax.data.wording import some
+from lenet_jax.errors import UserError
+
+_LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "category", "character")
+_INDEX_NAME = re.compile(r"|(image|row)?[ _]?id|index|unnamed: \d+")
+
+
+class Columns(NamedTuple):
+    """How to read the rows."""
+
+    width: int
+    label: int | None
+    others: list[int]  # All that are not pixels, the label among them, last first.
+    has_header: bool
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with a point or a comma."""
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def find_columns(first: Sequence[str], options: Options) -> Columns:
+    """Work out the columns from the first full row, which may be a header."""
+    names = [cell.strip().lower() for cell in first]
+    has_header = _is_header(names)
+    others = _unlike_the_rest(names) if has_header else []
+    label = _chosen(names, has_header, options.label_column)
+    if label is None and has_header:
+        label = _by_name(names, others)
+    if label is None and not row_shape(len(names) - len(others), options.shape, options.for_model):
+        label = next((column for column in range(len(names)) if column not in others), None)
+    others = others if label is None else [*others, label]
+    return Columns(len(names), label, sorted(set(others), reverse=True), has_header)
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    if 2 * sum(is_number(name) or not name for name in names) < len(names):
+        return True
+    # pandas numbers the columns when they have no names.
+    numbers = [name for name in names if name.isdecimal()]
+    counts_up = any(numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1))
+    return counts_up and len(numbers) >= max(4, len(names) - 3)
+
+
+def _unlike_the_rest(names: Sequence[str]) -> list[int]:
+    """The columns whose names are not of the pixels' pattern, such as `pixel7` or `3x14`."""
+    patterns = [re.sub(r"\d+", "0", name) for name in names]
+    common, count = Counter(patterns).most_common(1)[0]
+    if 2 * count > len(names):
+        return [column for column, pattern in enumerate(patterns) if pattern != common]
+    return [column for column, name in enumerate(names) if _INDEX_NAME.fullmatch(name)]
+
+
+def _chosen(names: Sequence[str], has_header: bool, column: str | int | None) -> int | None:
+    if isinstance(column, int):
+        if not -len(names) <= column < len(names):
+            raise UserError(f"`data.label_column` is {column}, but the columns are 0 to {len(names) - 1}.")
+        return column % len(names)
+    if column is not None and (not has_header or column.strip().lower() not in names):
+        found = f"its columns are {some(names)}" if has_header else "it has no header"
+        raise UserError(f"there is no column `{column}`: {found}. Set `data.label_column` to a name or a position.")
+    return None if column is None else names.index(column.strip().lower())
+
+
+def _by_name(names: Sequence[str], others: Sequence[int]) -> int | None:
+    candidates = [column for column, name in enumerate(names) if name in _LABEL_NAMES]
+    candidates = candidates or [column for column in others if not _INDEX_NAME.fullmatch(names[column])]
+    if len(candidates) > 1:
+        raise UserError(
+            f"any of {some([names[column] for column in candidates])} could be the label. "
+            "Choose one with `data.label_column`, or remove the others."
+        )
+    return candidates[0] if candidates else None

@@ -1,0 +1,94 @@
+"""IDX files, as MNIST comes: plain or gzipped, images in one file and labels in another."""
+
+import math
+import re
+import string
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from lenet_jax.data.entries import Entry, unpacked
+from lenet_jax.data.limits import check_expansion
+from lenet_jax.data.listing import Listing
+from lenet_jax.data.scratch import spooled
+from lenet_jax.data.source import Block, Options, Source, one_for_each_part, part_of_file
+from lenet_jax.errors import UserError
+from lenet_jax.progress import Track
+
+_NAME = re.compile(r"(.*?)(images|labels)(.*?)[-._]idx\d?(?:[-._][a-z]*)?(?:\.gz)?")
+_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+_MERGED = dict(enumerate(string.digits + string.ascii_uppercase + "abdefghnqrt"))
+_EMNIST_CLASSES = {
+    "balanced": _MERGED,
+    "bymerge": _MERGED,
+    "byclass": dict(enumerate(string.digits + string.ascii_uppercase + string.ascii_lowercase)),
+    "letters": dict(enumerate(string.ascii_uppercase, start=1)),
+    "digits": dict(enumerate(string.digits)),
+    "mnist": dict(enumerate(string.digits)),
+}
+
+
+def pair_name(filename: str) -> str | None:
+    """What the names of an images file and its labels file have in common; `None` for any other file."""
+    match = _NAME.fullmatch(filename.lower())
+    return match and match[1] + match[3]
+
+
+def read(listing: Listing, options: Options, track: Track) -> Source:
+    """Read every pair of files. The names say which split each is."""
+    files = [file for file in listing.files if pair_name(file.filename) is not None]
+    if options.name == "emnist":
+        files = [file for file in files if file.filename.startswith(f"emnist-{options.split or 'balanced'}-")]
+    if not files:
+        example = f"emnist-{options.split or 'balanced'}-train" if options.name == "emnist" else "train"
+        raise UserError(f"found no IDX files, such as `{example}-images-idx3-ubyte.gz`.")
+    pairs = _pairs(files)
+    # EMNIST stores its images transposed, and numbers its letters.
+    emnist = re.match(rf"emnist-({'|'.join(_EMNIST_CLASSES)})-", pairs[0][0].filename)
+    blocks = []
+    for images_file, labels_file in pairs:
+        images = read_array(images_file)
+        images = images.swapaxes(1, 2) if emnist and images.ndim == 3 else images
+        where = f"{images_file.name} and {labels_file.name}"
+        blocks.append(Block(where, part_of_file(images_file.name), images, read_array(labels_file)))
+        one_for_each_part(blocks)
+    return Source(blocks, _EMNIST_CLASSES[emnist[1]] if emnist else None)
+
+
+def _pairs(files: Sequence[Entry]) -> list[tuple[Entry, Entry]]:
+    found: dict[str | None, dict[bool, Entry]] = {}
+    # A file often lies beside its gzipped self, or a copy in a subfolder. The shortest name wins.
+    for file in sorted(files, key=lambda file: (len(file.name), file.name)):
+        both = found.setdefault(pair_name(file.filename), {})
+        kept = both.setdefault("labels" in file.filename, file)
+        if not _same_place(kept.name, file.name):
+            raise UserError(f"both `{kept.name}` and `{file.name}` could be the data. Give the folder of one.")
+    for both in found.values():
+        for is_labels, file in both.items():
+            if len(both) == 1:
+                raise UserError(f"`{file.name}` has no {'images' if is_labels else 'labels'} file beside it. Add it.")
+    return [(both[False], both[True]) for both in found.values()]
+
+
+def _same_place(shorter: str, longer: str) -> bool:
+    return longer.startswith(shorter.rpartition("/")[0])
+
+
+def read_array(file: Entry) -> np.ndarray:
+    """The array in one IDX file, on disk."""
+    with unpacked(file) as stream:
+        magic = stream.read(4)
+        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _TYPES or not 1 <= magic[3] <= 4:
+            raise UserError(f"it is not an IDX file: it starts with {magic!r}. Copy or download it again.")
+        sizes = stream.read(4 * magic[3])
+        if len(sizes) < 4 * magic[3]:
+            raise UserError("it is cut short within its header. Copy or download it again.")
+        shape, dtype = struct.unpack(f">{magic[3]}I", sizes), np.dtype(_TYPES[magic[2]])
+        if file.start().startswith(b"\x1f\x8b"):
+            check_expansion(math.prod(shape) * dtype.itemsize, file.size)
+        array = spooled(stream, shape, dtype)
+        if stream.read(1):
+            raise UserError(f"it holds more than the {shape} values that its header promises. Copy it again.")
+        return array

@@ -1,0 +1,171 @@
+"""A pixel CSV: an image in each row, as programs and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import IO
+
+import numpy as np
+
+from lenet_jax.data.entries import Entry, unpacked
+from lenet_jax.data.limits import MAX_LINE, check_expansion
+from lenet_jax.data.listing import Listing
+from lenet_jax.data.readers.columns import Columns, find_columns, is_number
+from lenet_jax.data.scratch import append, mapped, scratch_file
+from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
+from lenet_jax.errors import UserError
+from lenet_jax.progress import Track
+
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_HEAD_LINES = 30
+_CELLS_AT_ONCE = 2**18
+
+Row = tuple[int, list[str]]  # A line's number, and its cells.
+
+
+def read(listing: Listing, options: Options, track: Track) -> Source:
+    """Read one file, or one for each split."""
+    files = listing.files
+    if len(files) != 1:
+        files = [file for file in files if file.filename.endswith(SUFFIXES)]
+        files = [file for file in files if part_named(file.filename) is not None] or files
+    if not files:
+        raise UserError("found no file that ends in `.csv`.")
+    notes = [
+        f"Ignored `{file.name}`, whose name is that of no split."
+        for file in listing.files
+        if file not in files and file.filename.endswith(SUFFIXES)
+    ]
+    blocks: list[Block] = []
+    for file in sorted(files, key=lambda file: file.name):
+        part = part_of_file(file.name) if len(files) > 1 else Part.TRAIN
+        pixels, labels = read_rows(file, options, track)
+        if labels is None and part == Part.TEST:  # As in a competition.
+            notes.append(f"Ignored `{file.name}`, which has no labels.")
+        elif labels is None:
+            raise UserError(
+                f"`{file.name}` has {pixels.shape[1]:,} columns of pixels and none of labels. "
+                "Add one, or name it with `data.label_column`."
+            )
+        elif len(set(labels)) == 1 and part == Part.TRAIN and not options.for_model:
+            raise UserError(
+                f"every row of `{file.name}` has the label `{labels[0]}`. "
+                "If the label is in the last column, set `data.label_column=-1`."
+            )
+        else:
+            one_for_each_part(blocks := [*blocks, Block(file.name, part, pixels, np.array(labels, object))])
+    if not blocks:
+        raise UserError("none of its files has labels.")
+    return Source(blocks, notes=notes)
+
+
+def read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, list[str] | None]:
+    """The pixels as float32 [rows, values] on disk, and the labels if there are any."""
+    with unpacked(file) as stream, scratch_file() as spool, track(f"Reading {file.filename}", 0):
+        columns, rows = _table(_rows(_lines(stream, file.size)), options)
+        labels, count = [], 0
+        while batch := list(islice(rows, max(1, _CELLS_AT_ONCE // columns.width))):
+            for line, cells in batch:
+                _check_width(line, cells, columns.width)
+                if columns.label is not None:
+                    labels.append(_label(line, cells[columns.label], options))
+                for column in columns.others:
+                    del cells[column]
+            append(spool, _pixels(batch))
+            count += len(batch)
+        if not count:
+            raise UserError("it has a header, but no rows of pixels.")
+        pixels = mapped(spool, (count, columns.width - len(columns.others)), np.float32)
+    return pixels, None if columns.label is None else labels
+
+
+def _lines(stream: IO[bytes], packed: int) -> Iterator[str]:
+    text, total = io.TextIOWrapper(stream, encoding="utf-8-sig", newline=""), 0
+    try:
+        while line := text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise UserError(f"a line is past the limit of {MAX_LINE:,} characters. Give one image to a line.")
+            check_expansion(total := total + len(line), packed)
+            yield line
+    except UnicodeDecodeError:
+        raise UserError("it is not UTF-8 text. Save it as `CSV UTF-8`.") from None
+
+
+def _rows(lines: Iterator[str]) -> Iterator[Row]:
+    """The rows that are not empty, without the empty cells that spreadsheets leave at their ends."""
+    head = list(islice(lines, _HEAD_LINES))
+    # A comma comes last, because it may be a decimal mark. A separator stands between most of a line's numbers.
+    widest = max(head, key=len, default="")
+    separator = next((mark for mark in "\t;|," if 4 * widest.count(mark) > max(4, widest.count(","))), " ")
+    reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise UserError(f"line {reader.line_num}: {error}. Check its quotes and separators.") from None
+
+
+def _table(rows: Iterator[Row], options: Options) -> tuple[Columns, Iterator[Row]]:
+    """The columns, and the rows below any title and header."""
+    head = list(islice(rows, _HEAD_LINES))
+    if not head:
+        raise UserError("it is empty.")
+    widest = max(len(cells) for _, cells in head)
+    while _is_title(head[0][1], widest):
+        del head[0]
+    line, first = head[0]
+    usual = sorted(len(cells) for _, cells in head)[len(head) // 2]
+    if len(head) > 2:
+        _check_width(line, first, usual)
+    columns = find_columns(first, options)
+    if columns.width - len(columns.others) < 2:
+        raise UserError(f"line {line} has no columns of pixels. Give a label and a number for each pixel in each row.")
+    body = chain(head[columns.has_header :], rows)
+    # Files that were joined end to end repeat their header.
+    return columns, (row for row in body if not columns.has_header or row[1] != first)
+
+
+def _is_title(cells: Sequence[str], width: int) -> bool:
+    return len(cells) < width and (cells[0].startswith("#") or 2 * len(cells) <= width) and _is_prose(cells)
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) <= len(cells) and not is_number(cells[0])
+
+
+def _check_width(line: int, cells: Sequence[str], width: int) -> None:
+    if len(cells) != width:
+        raise UserError(f"line {line} has {len(cells):,} values, but other lines have {width:,}. Mend or remove it.")
+
+
+def _label(line: int, cell: str, options: Options) -> str:
+    label = cell.strip()
+    if not label and not options.for_model:
+        raise UserError(f"line {line} has no label. Add one, or remove the line.")
+    # `numpy.savetxt` writes 7 as 7.000000000000000000e+00.
+    if re.fullmatch(r"-?\d{1,15}[.,]\d+(e[-+]\d\d)?", label) and (number := float(label.replace(",", "."))) % 1 == 0:
+        return str(int(number))
+    return label
+
+
+def _pixels(rows: Sequence[Row]) -> np.ndarray:
+    try:
+        lines = [";".join(cells).replace(",", ".") for _, cells in rows]
+        pixels = np.loadtxt(lines, np.float32, delimiter=";", comments=None, ndmin=2)
+        if pixels.shape == (len(rows), len(rows[0][1])) and pixels.min() >= 0 and pixels.max() <= 255:
+            return pixels
+    except ValueError:
+        pass
+    for line, cells in rows:
+        for cell in cells:
+            if not is_number(cell) or not 0 <= float(cell.replace(",", ".")) <= 255:
+                raise UserError(
+                    f"line {line} has `{cell[:40]}` where a pixel should be. Give numbers in 0-255 or 0-1. "
+                    "If that column is the label, name it with `data.label_column`."
+                )
+    return np.array([[float(cell.replace(",", ".")) for cell in cells] for _, cells in rows], np.float32)

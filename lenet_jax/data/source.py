@@ -1,0 +1,91 @@
+"""What every reader is asked, and what it gives: labelled images, not yet decoded or split."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from lenet_jax.config.data import Fit
+from lenet_jax.config.shapes import Pair
+from lenet_jax.data.entries import Entry
+from lenet_jax.errors import UserError
+
+
+class Part(IntEnum):
+    """A split. Data that comes with no splits is all `TRAIN`."""
+
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+_PART_WORDS = {
+    Part.TRAIN: r"train(ing)?",
+    Part.VALIDATION: r"val(id|idate|idation)?|dev",
+    Part.TEST: r"test(ing)?|t10k",
+}
+
+
+def part_named(name: str) -> Part | None:
+    """The split that a name such as `Testing`, `seg_train` or `mnist_test.csv` speaks of."""
+    for part, words in _PART_WORDS.items():
+        if re.search(rf"(?<![a-z])({words})(set|data)?(?![a-z])", name.lower()):
+            return part
+    return None
+
+
+def part_of_file(name: str) -> Part:
+    """The split that a file's name speaks of, or else the nearest folder's."""
+    return next((part for part in map(part_named, reversed(name.split("/"))) if part is not None), Part.TRAIN)
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that decides what is read and how it is decoded. `None` leaves the choice to the data."""
+
+    name: str  # As `data.name`.
+    size: Pair | None = None
+    channels: int | None = None
+    fit: Fit = "crop"
+    shape: Pair | None = None  # Of the image in a flat row.
+    label_column: str | int | None = None
+    split: str | None = None  # Of EMNIST.
+    skip_unreadable: bool = False
+    for_model: bool = False  # Read for a trained model: one split, and `shape` is only a hint.
+
+
+@dataclass(frozen=True)
+class Block:
+    """Images of one split: an array in any layout, or files."""
+
+    where: str
+    part: Part
+    images: np.ndarray | Sequence[Entry]
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that a reader found. `names` gives the class that each whole-number label stands for, if the data says."""
+
+    blocks: Sequence[Block]
+    names: Mapping[int, str] | None = None
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def one_for_each_part(blocks: Sequence[Block]) -> Sequence[Block]:
+    """Refuse files that claim the same split: they may be different data sets, or copies."""
+    seen: dict[Part, str] = {}
+    for block in blocks:
+        if block.part in seen:
+            raise UserError(
+                f"both `{seen[block.part]}` and `{block.where}` could be the {block.part} split. "
+                "Give the path of one, or a folder with one file for each split."
+            )
+        seen[block.part] = block.where
+    return blocks
