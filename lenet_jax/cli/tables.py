@@ -7,20 +7,20 @@ import numpy as np
 
 from lenet_jax.cli.terminal import note, out, say
 from lenet_jax.results.columns import aligned, shown
-from lenet_jax.results.metrics import Scores, confusions
-from lenet_jax.results.wording import counted, headline_scores, never_predicted
+from lenet_jax.results.metrics import Scores
+from lenet_jax.results.wording import confusion_rows, counted, headline_scores, never_predicted
 
 if TYPE_CHECKING:
     from lenet_jax.config.architecture import Architecture
+    from lenet_jax.results.comparison import Comparison
 
 MAX_MATRIX_CLASSES = 30
 MAX_HEADING_LENGTH = 5
-LISTED_CONFUSIONS = 10
 
 
 def show_table(rows: Sequence[Sequence[str]], sides: str) -> None:
     """Print rows under the first, which is the header. `sides` has `<` or `>` for each column."""
-    for header, *lines in aligned(rows, sides, out.width if out.is_terminal else None, out.encoding):
+    for header, *lines in aligned(rows, sides, _width(), out.encoding):
         say(header, style="bold")
         say("\n".join([*lines, ""]))
 
@@ -39,12 +39,32 @@ def show_scores(scores: Scores, matrix: np.ndarray, classes: Sequence[str], titl
     say("\n".join([*aligned([*shares, ["Loss", f"{scores.loss:.4f}"]], "<>", None)[0], ""]))
     if len(classes) <= MAX_MATRIX_CLASSES:
         _show_matrix(matrix, classes)
-    elif commonest := confusions(matrix, LISTED_CONFUSIONS):
+    elif matrix.trace() < matrix.sum():
         _heading(f"Commonest confusions among {len(classes):,} classes")
-        rows = [[classes[actual], classes[predicted], f"{count:,}"] for actual, predicted, count in commonest]
-        show_table([["Actual", "Predicted", "Images"], *rows], "<<>")
+        show_table(confusion_rows(matrix, classes), "<<>")
     if warning := never_predicted(matrix, classes):
         note(f"Warning: {warning}", style="yellow")
+
+
+def show_comparison(comparison: "Comparison") -> None:
+    """Print a ranked table for each test set, with its notes, then list the folders that were left out."""
+    for heading, lines in comparison.paragraphs(_width(), out.encoding):
+        if heading:
+            say(heading, style="bold")
+        if lines:
+            say("\n".join([*lines, ""]))
+    show_skipped(comparison)
+
+
+def show_skipped(comparison: "Comparison") -> None:
+    """List on standard error the folders that were left out."""
+    for reason in comparison.skipped:
+        note(shown(f"Left out: {reason}"), style="yellow")
+
+
+def _width() -> int | None:
+    """A pipe has no edge to wrap at."""
+    return out.width if out.is_terminal else None
 
 
 def _show_matrix(matrix: np.ndarray, classes: Sequence[str]) -> None:

@@ -94,6 +94,8 @@ class RunFolder:
             environment = self._read_json(ENVIRONMENT)
             if not all(isinstance(fingerprint, str | None) for fingerprint in environment["data"].values()):
                 raise ValueError("its fingerprints are not text")
+            if not all(isinstance(word, str) for word in environment.get("command", ())):
+                raise ValueError("its command is not a list of words")
             return environment
 
     def write_history(self, rows: Sequence[Row]) -> None:

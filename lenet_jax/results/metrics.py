@@ -103,9 +103,3 @@ def scores(matrix: np.ndarray, loss: float) -> Scores:
 def is_unbalanced(counts: np.ndarray) -> bool:
     """Whether classes of these sizes differ so much that accuracy alone would mislead."""
     return bool(counts.max() > UNBALANCED_RATIO * counts[counts > 0].min())
-
-
-def confusions(matrix: np.ndarray, limit: int) -> list[tuple[int, int, int]]:
-    """The commonest mistakes, as (actual, predicted, count)."""
-    cells = [(int(row), int(column), int(matrix[row, column])) for row, column in np.argwhere(matrix) if row != column]
-    return sorted(cells, key=lambda cell: -cell[2])[:limit]

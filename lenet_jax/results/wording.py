@@ -6,6 +6,8 @@ import numpy as np
 
 from lenet_jax.results.metrics import Scores, class_scores, is_unbalanced
 
+LISTED_CONFUSIONS = 10
+
 
 def counted(count: int, noun: str) -> str:
     """`1 run` or `1,200 runs`."""
@@ -23,6 +25,14 @@ def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:
     if is_unbalanced(matrix.sum(axis=1)):
         shares |= {"Balanced accuracy": scores.balanced_accuracy, "Majority baseline": scores.majority_baseline}
     return shares | {"Macro precision": scores.precision, "Macro recall": scores.recall, "Macro F1": scores.f1}
+
+
+def confusion_rows(matrix: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
+    """The commonest mistakes, under a header."""
+    cells = [(row, column) for row, column in np.argwhere(matrix).tolist() if row != column]
+    commonest = sorted(cells, key=lambda cell: -matrix[cell])[:LISTED_CONFUSIONS]
+    rows = ([classes[row], classes[column], f"{matrix[row, column]:,}"] for row, column in commonest)
+    return [["Actual", "Predicted", "Images"], *rows]
 
 
 def never_predicted(matrix: np.ndarray, classes: Sequence[str]) -> str | None:

@@ -1,0 +1,82 @@
+"""What a reader of a ranked table should know or do next."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lenet_jax.results.folder import CONFIG
+from lenet_jax.results.groups import Group
+from lenet_jax.results.settings import is_number, value_text
+from lenet_jax.results.wording import some
+from lenet_jax.text import command
+
+WANTED_SEEDS = 5
+MAX_REPEATED_SETTINGS = 8
+
+
+class Note(NamedTuple):
+    """A remark, and perhaps a command that acts on it."""
+
+    text: str
+    command: str | None = None
+
+
+def advice(groups: Sequence[Group]) -> Iterator[Note]:
+    """Notes on groups that are in ranked order. They name groups by row number."""
+    rows: dict[int | str | None, list[str]] = {}
+    for row, group in enumerate(groups, 1):
+        rows.setdefault(group.reason or group.ranking, []).append(str(row))
+    rankings = [key for key in rows if isinstance(key, int)]
+    if len(rankings) > 1:
+        spans = "; ".join(f"{rows[key][0]} to {rows[key][-1]}" for key in rankings)
+        yield Note(f"These rows have different validation images, and are ranked apart: {spans}.")
+    for reason, numbers in rows.items():
+        if isinstance(reason, str):
+            yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {some(numbers)}: {reason}")
+    for ranking in rankings:
+        pool = [group for group in groups if group.ranking == ranking]
+        if pool[0].provisional:
+            yield _more_seeds(pool)
+        yield from _edges(pool[0], [group for group in groups if group.ranking in (ranking, None)])
+
+
+def _more_seeds(pool: list[Group]) -> Note:
+    lone = [group for group in pool if len(group.runs) < 2 * len({run.fold for run in group.runs})]
+    chosen = lone[:MAX_REPEATED_SETTINGS]
+    runs = [run for group in chosen for run in group.runs]
+    used = {run.seed for run in runs}
+    seeds = itertools.islice((seed for seed in itertools.count() if seed not in used), WANTED_SEEDS - 1)
+    words = [
+        "experiment=" + ",".join(_override_text(group.folders[0] / CONFIG) for group in chosen),
+        "seed=" + ",".join(map(str, seeds)),
+    ]
+    if len(folds := sorted({run.fold for run in runs})) > 1:
+        words.append("data.fold=" + ",".join(map(str, folds)))
+    which = "" if chosen == lone else f" to the first {len(chosen)} of them"
+    return Note(
+        "The verdict is provisional: settings with one seed cannot show how much is luck. "
+        f"Add seeds{which}, then compare the old and the new runs together:",
+        command("--multirun", *words),
+    )
+
+
+def _override_text(path: Path) -> str:
+    """A path as one value of a Hydra override."""
+    text = (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    return text if re.fullmatch(r"[\w/.-]+", text, re.ASCII) else '"' + text.replace('"', '\\"') + '"'
+
+
+def _edges(best: Group, groups: list[Group]) -> Iterator[Note]:
+    choices = {key: value for key, value in best.settings.items() if isinstance(value, str)}
+    alike = [group for group in groups if all(group.settings.get(key) == value for key, value in choices.items())]
+    for key, value in best.settings.items():
+        tried = {group.settings[key] for group in alike if is_number(group.settings.get(key))}
+        # Nothing lies below zero, and the split's settings are not there to be tuned.
+        if is_number(value) and value and len(tried) > 1 and not key.startswith("data."):
+            for edge, direction in ((min(tried), "smaller"), (max(tried), "larger")):
+                if value == edge:
+                    yield Note(
+                        f"The best `{key}`, {value_text(value)}, is at the edge of the grid. Try {direction} ones."
+                    )

@@ -1,0 +1,135 @@
+"""Comparing the runs under some folders."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lenet_jax.errors import UserError
+from lenet_jax.results.columns import aligned, shown
+from lenet_jax.results.folder import OUTPUTS, find_runs
+from lenet_jax.results.gaps import CONFIDENCE
+from lenet_jax.results.groups import Group, Run, grouped, read_run
+from lenet_jax.results.pair import Pair
+from lenet_jax.results.settings import flattened, is_number, value_text
+from lenet_jax.results.table import Table
+from lenet_jax.results.wording import counted, some
+from lenet_jax.text import csv_text
+
+LEGEND = (
+    "Scores are accuracy, as mean ± sd over runs. Ranking is on validation alone. The gap to the best has a "
+    f"{CONFIDENCE:.0%} interval that allows for seeds, images and the number of settings; `tied` means that it "
+    "includes zero."
+)
+SCORE_COLUMNS = ("validation", "test", "validation_balanced", "test_balanced")
+CSV_COLUMNS = (
+    *("verdict", "provisional", "runs"),
+    *(f"{score}.{part}" for score in SCORE_COLUMNS for part in ("mean", "sd")),
+    *("gap.mean", "gap.low", "gap.high", "parameters", "seconds", "ranking", "reason"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A table for each test set. `skipped` says which folders were left out, and why."""
+
+    tables: list[Table]
+    skipped: list[str]
+    pair: Pair | None = None
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """What `compare --json` prints."""
+        extra = {"pair": self.pair.to_json()} if self.pair else {}
+        return [table.to_json() | extra for table in self.tables]
+
+    def to_csv(self) -> str:
+        """A row for each group of each table."""
+        keys = list(dict.fromkeys(key for table in self.tables for key in table.keys))
+        rows = [["test_set", *keys, *CSV_COLUMNS]]
+        for table in self.tables:
+            for group in table.to_json()["groups"]:
+                values, settings = flattened(group), group["settings"]
+                chosen = (settings.get(key, "") for key in keys)
+                cells = [value if is_number(value) else value_text(value) for value in chosen]
+                rows.append([table.data, *cells, *map(values.get, CSV_COLUMNS)])
+        return csv_text(rows)
+
+    def to_html(self) -> str:
+        """One page that works offline."""
+        from lenet_jax.results.comparison_page import comparison_page
+
+        return comparison_page(self, LEGEND)
+
+    def paragraphs(self, width: int | None = None, encoding: str = "utf-8") -> Iterator[tuple[str | None, list[str]]]:
+        """The tables and their notes as text: for each paragraph, a heading if it has one, and its lines."""
+        for table in self.tables:
+            yield shown(table.title, encoding), []
+            yield from ((header, lines) for header, *lines in aligned(*table.text_rows(), width, encoding))
+            for note in table.notes:
+                yield (
+                    None,
+                    [shown(line, encoding) for line in (note.text, note.command and f"  {note.command}") if line],
+                )
+        if self.tables:
+            yield None, [shown(LEGEND, encoding)]
+        if pair := self.pair:
+            yield (
+                "Two runs",
+                [shown(f"{a}: {run.folder.path}", encoding) for a, run in zip("AB", pair.runs, strict=True)],
+            )
+            if pair.settings:
+                yield from ((header, lines) for header, *lines in aligned(pair.rows(), "<<<", width, encoding))
+            for each in pair.changes:
+                kinds = {"Fixed": each.names(each.fixed), "Broke": each.names(each.broke)}
+                lines = [f"  {kind}: {some(names)}" for kind, names in kinds.items() if names]
+                yield None, [shown(line, encoding) for line in (str(each), *lines)]
+
+    def __repr__(self) -> str:
+        lines = []
+        for heading, body in self.paragraphs():
+            lines += [heading] * bool(heading) + body + [""] * bool(body)
+        return "\n".join(map(str, lines + [shown(f"Left out: {reason}") for reason in self.skipped])).strip()
+
+    def _repr_html_(self) -> str:
+        from lenet_jax.results.pages import render
+
+        return render("notebook.html", comparison=self, legend=LEGEND)
+
+
+def compare(*paths: Path | str) -> Comparison:
+    """Group, rank and tabulate the runs at or under the paths, by default `outputs`."""
+    roots = [Path(path).expanduser() for path in paths] or [OUTPUTS]
+    for root in roots:
+        if not root.is_dir():
+            raise UserError(f"{root}: there is no such folder. Name folders that hold runs.")
+    runs, skipped = _read_runs(roots)
+    by_test_set: dict[object, list[Run]] = {}
+    for run in runs:
+        by_test_set.setdefault((run.fingerprints.get("test"), run.metrics.classes), []).append(run)
+    tables = []
+    groups: list[Group]
+    for members in by_test_set.values():
+        groups, repeats = grouped(members)
+        tables.append(Table(groups))
+        if repeats:
+            folders = some([str(run.folder.path) for run in repeats])
+            skipped.append(f"{folders}: {counted(len(repeats), 'repeat')} of a seed and fold, which counts once.")
+    pair = None
+    if len(runs) == 2:
+        try:
+            pair = Pair(*runs)
+        except UserError as error:
+            skipped.append(str(error))
+    return Comparison(tables, skipped, pair)
+
+
+def _read_runs(roots: list[Path]) -> tuple[list[Run], list[str]]:
+    runs, skipped = [], []
+    found = {root: find_runs(root) for root in roots}
+    skipped += [f"{root}: there is no run in this folder." for root, folders in found.items() if not folders]
+    for folder in {folder.path.resolve(): folder for folders in found.values() for folder in folders}.values():
+        try:
+            runs.append(read_run(folder))
+        except UserError as error:
+            skipped.append(str(error))
+    return runs, skipped

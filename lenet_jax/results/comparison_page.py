@@ -1,0 +1,110 @@
+"""The page of a comparison."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lenet_jax.errors import UserError
+from lenet_jax.results.charts import COLOURS, LARGEST, Chart, Series, Tick, chart, curve, round_numbers, spread
+from lenet_jax.results.folder import RunFolder
+from lenet_jax.results.groups import Group
+from lenet_jax.results.pages import gallery, render
+from lenet_jax.results.settings import is_number, value_text
+from lenet_jax.results.table import Table
+
+if TYPE_CHECKING:
+    from lenet_jax.results.comparison import Comparison
+
+MAX_NAMED_TICKS = 7
+LOGARITHMIC_RATIO = 8
+
+T = TypeVar("T")
+
+
+def comparison_page(comparison: "Comparison", legend: str) -> str:
+    """Each table with its charts. Curves and matrices are those of its first groups, one for each colour."""
+    problems: dict[str, None] = {}
+    sections = []
+    for table in comparison.tables:
+        leaders = table.groups[: len(COLOURS)]
+        sections.append(
+            {
+                "table": table,
+                "leaders": len(leaders),
+                "curves": _curves(table, leaders, problems),
+                "sweeps": list(filter(None, (_score_by_setting(table, key) for key in table.keys))),
+                "matrices": list(_matrices(table, leaders, problems)),
+            }
+        )
+    skipped = [*comparison.skipped, *problems]
+    values = {"sections": sections, "skipped": skipped, "pair": comparison.pair}
+    return render("comparison.html", legend=legend, gallery=gallery, **values)
+
+
+def _read_all(group: Group, read: Callable[[RunFolder], T], problems: dict[str, None]) -> list[T]:
+    """Read one more file of each run. A damaged one is noted, and costs only its part of a chart."""
+    found = []
+    for run in group.runs:
+        try:
+            found += [] if run.diverged else [read(run.folder)]
+        except UserError as error:
+            problems[str(error)] = None
+    return found
+
+
+def _curves(table: Table, groups: Sequence[Group], problems: dict[str, None]) -> list[Chart]:
+    histories = [_read_all(group, RunFolder.read_history, problems) for group in groups]
+    steps = [_read_all(group, RunFolder.read_steps, problems) for group in groups]
+
+    def series(rows: list[Any], x: str, y: str) -> list[Series]:
+        each = zip(groups, COLOURS, rows, strict=False)
+        return [Series(table.label(group), colour, curve(runs, x, y)) for group, colour, runs in each]
+
+    curves = (
+        chart("Validation accuracy", "epoch", series(histories, "epoch", "validation_accuracy"), percent=True),
+        chart("Training loss", "step", series(steps, "step", "loss")),
+    )
+    return list(filter(None, curves))
+
+
+def _score_by_setting(table: Table, key: str) -> Chart | None:
+    """A dot for each group, coloured by its verdict. Test scores stand in only where there is no validation."""
+    split = table.splits[0] if table.splits else "validation"
+    groups = [group for group in table.groups if key in group.settings and group.summary(split)]
+    if not groups:
+        return None
+    places, ticks = _axis([group.settings[key] for group in groups])
+    dots: dict[str, list[Any]] = {"best": [], "tied": [], "worse": [], "unranked": []}
+    for group, place in zip(groups, places, strict=True):
+        scores = filter(None, (getattr(run.metrics, split) for run in group.runs if not run.diverged))
+        dots[group.verdict].append(spread(place, [score.accuracy for score in scores]))
+    colours = (COLOURS[2], COLOURS[0], COLOURS[1], COLOURS[-1])
+    series = [Series(name, colour, points, False) for (name, points), colour in zip(dots.items(), colours, strict=True)]
+    return chart(f"{split.capitalize()} accuracy by {key}", key, series, percent=True, x_ticks=ticks)
+
+
+def _axis(values: list[Any]) -> tuple[list[float], list[Tick]]:
+    """Where each value goes, and the ticks. A few values are spaced evenly; many numbers go on a scale."""
+    texts = list(map(value_text, values))
+    numeric = all(is_number(value) and abs(value) < LARGEST for value in values)
+    order = [value_text(value) for value in sorted(values)] if numeric else sorted(texts)
+    distinct = {text: place for place, text in enumerate(dict.fromkeys(order))}
+    if not numeric or len(distinct) <= MAX_NAMED_TICKS:
+        every = -(-len(distinct) // MAX_NAMED_TICKS)
+        return [distinct[text] for text in texts], [(place, text) for text, place in distinct.items()][::every]
+    low, high = min(values), max(values)
+    if low > 0 and high > LOGARITHMIC_RATIO * low:
+        places = list(map(math.log10, values))
+        return places, [(power, f"{10.0**power:g}") for power in round_numbers(min(places), max(places), 1)]
+    return values, [(value, f"{value:g}") for value in round_numbers(low, high)]
+
+
+def _matrices(table: Table, groups: Sequence[Group], problems: dict[str, None]) -> Iterator[dict[str, Any]]:
+    """Each group's confusion matrix, summed over its runs."""
+    count = len(table.classes)
+    for split in table.splits[-1:]:
+        for group in groups:
+            found = _read_all(group, lambda folder: folder.read_predictions(count).get(split), problems)  # noqa: B023
+            if runs := list(filter(None, found)):
+                matrix = sum(run.matrix(count) for run in runs)
+                yield {"label": table.label(group), "split": split, "runs": len(runs), "matrix": matrix}

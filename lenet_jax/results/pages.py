@@ -1,0 +1,62 @@
+"""Filling the HTML templates. A page is one file that loads nothing, and everything put into it is escaped."""
+
+import base64
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from lenet_jax.results import charts, metrics, pictures, wording
+from lenet_jax.results.predictions import Predictions
+from lenet_jax.text import printable
+
+SHOWN_PICTURES = 32
+
+
+def render(template: str, **values: Any) -> str:
+    """One of `templates/`, filled in."""
+    return _environment().get_template(template).render(values)
+
+
+def gallery(predictions: Predictions, classes: Sequence[str], among: np.ndarray | None = None) -> list[dict[str, Any]]:
+    """The most confident mistakes that have a picture, optionally only those at the positions `among`."""
+    kept = np.arange(len(predictions.mistakes))
+    if among is not None:
+        kept = kept[np.isin(predictions.mistakes, among)]
+    return [
+        {
+            "picture": predictions.pictures[index],
+            "name": predictions.name(position),
+            "actual": classes[predictions.labels[position]],
+            "predicted": classes[predictions.predicted[position]],
+            "confidence": predictions.confidence[position],
+        }
+        for index, position in zip(kept[:SHOWN_PICTURES], predictions.mistakes[kept], strict=False)
+    ]
+
+
+def _data_url(image: np.ndarray | Image.Image) -> str:
+    return "data:image/png;base64," + base64.b64encode(pictures.png(image)).decode()
+
+
+def _visible(value: object) -> object:
+    return printable(value) if type(value) is str else value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(charts=charts, metrics=metrics, pictures=pictures, wording=wording)
+    environment.filters.update(data_url=_data_url, percent="{:.2%}".format, number="{:,.0f}".format)
+    return environment

@@ -1,0 +1,47 @@
+"""Verdicts on the groups of one table, from validation results alone."""
+
+from collections.abc import Sequence
+
+from lenet_jax.results.gaps import Evidence, Replicate, gaps_to_best
+from lenet_jax.results.groups import Group
+from lenet_jax.results.wording import some
+
+
+def ranked(groups: Sequence[Group]) -> list[Group]:
+    """Give each group its verdict, and return them best first, with the unranked last."""
+    pools: dict[frozenset[object], list[tuple[Group, Evidence]]] = {}
+    for group in groups:
+        if diverged := [str(run.seed) for run in group.runs if run.diverged]:
+            group.reason = f"It diverged with seed {some(diverged)}. Lower `optim.lr`, or set `optim.clip`."
+        elif any(run.right is None for run in group.runs):
+            group.reason = (
+                "It has no validation split, and ranking on test scores would spoil them. "
+                "Train it with `data.validation=auto`."
+            )
+        else:
+            rights = [(run, run.right) for run in group.runs if run.right is not None]
+            evidence = Evidence([Replicate(run.seed, (run.data[1], len(right)), right) for run, right in rights])
+            pools.setdefault(frozenset(evidence.images), []).append((group, evidence))
+
+    ordered: list[Group] = []
+    for number, pool in enumerate(sorted(pools.values(), key=len, reverse=True), 1):
+        if len(pool) == 1 < len(pools):
+            pool[0][0].reason = (
+                "No other setting has the same validation images. "
+                "Give them all the same data, `data.validation`, `data.seed` and folds."
+            )
+        else:
+            ordered += _rank(pool, number)
+    return ordered + [group for group in groups if group.reason]
+
+
+def _rank(pool: list[tuple[Group, Evidence]], number: int) -> list[Group]:
+    # Of equally accurate settings, the smaller network leads.
+    pool = sorted(pool, key=lambda member: (-round(member[1].accuracy, 12), member[0].parameters))
+    provisional = len(pool) > 1 and any(evidence.seeds == 1 for _, evidence in pool)
+    leader = pool[0][1]
+    for (group, evidence), gap in zip(pool, gaps_to_best([evidence for _, evidence in pool], 0), strict=True):
+        group.ranking, group.gap = number, gap
+        group.verdict = "best" if gap is None else "worse" if gap.low > 0 else "tied"
+        group.provisional = provisional if gap is None else min(evidence.seeds, leader.seeds) == 1
+    return [group for group, _ in pool]

@@ -1,0 +1,100 @@
+"""`report.html`, for a run and for a sweep."""
+
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+from lenet_jax.files import write_whole
+from lenet_jax.results.charts import COLOURS, Chart, Series, chart, curve
+from lenet_jax.results.folder import MATRIX_PICTURE, MODEL, REPORT, RunFolder, headline_split
+from lenet_jax.results.layer_table import layer_table
+from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.model_file import read_model
+from lenet_jax.results.pages import gallery, render
+from lenet_jax.results.pictures import matrix_picture, png
+from lenet_jax.results.settings import flattened, value_text
+from lenet_jax.results.wording import counted
+from lenet_jax.text import command
+
+if TYPE_CHECKING:
+    from lenet_jax.results.comparison import Comparison
+
+
+def write_report(folder: RunFolder) -> None:
+    """Write a run's `report.html` and `confusion_matrix.png`, from what its folder holds."""
+    record, settings, environment = folder.read_metrics(), folder.read_settings(), folder.read_environment()
+    classes = record.classes
+    split = headline_split({"validation": record.validation, "test": record.test})
+    matrix = mistakes = None
+    if split:
+        predictions = folder.read_predictions(len(classes), (split,))[split]
+        matrix, mistakes = predictions.matrix(len(classes)), gallery(predictions, classes)
+        title = f"{split.capitalize()}: {getattr(record, split).accuracy:.2%} of {counted(matrix.sum(), 'image')}"
+        write_whole(folder.path / MATRIX_PICTURE, png(matrix_picture(matrix, classes, title)))
+    page = render(
+        "run.html",
+        record=record,
+        settings=settings,
+        data=PurePath(settings["data"].get("path") or settings["data"]["name"]).name,
+        facts=_facts(settings, record, environment),
+        command=command(*environment.get("command", ())),
+        split=split,
+        matrix=matrix,
+        mistakes=mistakes,
+        curves=_curves(folder),
+        layers=layer_table(read_model(folder.path).architecture) if (folder.path / MODEL).exists() else None,
+    )
+    write_whole(folder.path / REPORT, page)
+
+
+def write_sweep_report(sweep: Path, comparison: "Comparison") -> None:
+    """Write the one `report.html` of a sweep."""
+    write_whole(sweep / REPORT, comparison.to_html())
+
+
+def _facts(settings: dict[str, Any], record: Metrics, environment: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """The settings and the circumstances of a run, in titled lists."""
+
+    def lines(*groups: str) -> dict[str, Any]:
+        found = {}
+        for group in groups:
+            for key, value in settings[group].items():
+                listed = isinstance(value, list) and value and isinstance(value[0], dict)
+                found |= (
+                    {f"{group}.{key}.{n}": item for n, item in enumerate(value)}
+                    if listed
+                    else {f"{group}.{key}": value}
+                )
+        return found
+
+    measured = {
+        "steps": record.steps,
+        "best epoch": record.best_epoch,
+        "images per second": round(record.images_per_second),
+        **{f"seconds: {part}": round(seconds, 1) for part, seconds in record.seconds},
+        "devices": environment.get("devices"),
+    }
+    sections = {
+        "Model": lines("model"),
+        "Optimizer and schedule": lines("optim", "schedule"),
+        "Data": lines("data", "augment"),
+        "Training": lines("train") | {key: value for key, value in settings.items() if not isinstance(value, dict)},
+        "This run": {key: value for key, value in measured.items() if value is not None},
+        "Versions": flattened(environment.get("versions") or {}),
+    }
+    return {title: {key: value_text(value) for key, value in each.items()} for title, each in sections.items()}
+
+
+def _curves(folder: RunFolder) -> list[Chart]:
+    history, steps = [folder.read_history()], [folder.read_steps()]
+
+    def by_epoch(score: str) -> list[Series]:
+        splits = zip(("train", "validation"), COLOURS, strict=False)
+        return [Series(split, colour, curve(history, "epoch", f"{split}_{score}")) for split, colour in splits]
+
+    curves = (
+        chart("Accuracy", "epoch", by_epoch("accuracy"), percent=True),
+        chart("Loss", "epoch", by_epoch("loss")),
+        chart("Training loss", "step", [Series("", COLOURS[0], curve(steps, "step", "loss"))]),
+        chart("Learning rate", "step", [Series("", COLOURS[2], curve(steps, "step", "lr"))]),
+    )
+    return list(filter(None, curves))

@@ -1,0 +1,125 @@
+"""The groups that share a test set, as a ranked table."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from lenet_jax.results.advice import Note, advice
+from lenet_jax.results.groups import Group, Summary
+from lenet_jax.results.predictions import SCORED_SPLITS
+from lenet_jax.results.ranking import ranked
+from lenet_jax.results.settings import SOURCE_KEYS, deciding, identity, is_number, settings_text, value_text, varying
+from lenet_jax.results.wording import counted
+
+
+class Cell(NamedTuple):
+    """What a cell shows, and the number that it sorts by, if any."""
+
+    text: str
+    number: float | None = None
+
+
+class Table:
+    """Groups with their verdicts, best first."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        _name(groups)
+        self.keys = list(dict.fromkeys(key for group in groups for key in group.settings))
+        self.groups = ranked(groups)
+        self.notes = list(advice(self.groups))
+        first = self.groups[0].runs[0]
+        self.data, self.classes = first.source, first.metrics.classes
+        tested = first.metrics.examples.get("test")
+        self.title = f"{self.data} ({counted(tested, 'test image') if tested else 'no test split'})"
+        self.unbalanced = any(run.unbalanced for group in groups for run in group.runs)
+        self.splits = [split for split in SCORED_SPLITS if any(group.summary(split) for group in groups)]
+        if self.unbalanced:
+            split = self.splits[-1]
+            baseline = next(filter(None, (group.summary(split, "majority_baseline") for group in groups))).mean
+            self.notes.append(Note(f"Classes are unbalanced: the majority baseline on {split} is {baseline:.2%}."))
+
+    def label(self, group: Group) -> str:
+        """A group's name: the settings that vary, or else its model."""
+        return settings_text(group.settings) or group.runs[0].settings["model.name"]
+
+    def columns(self) -> list[tuple[str, str, list[Cell]]]:
+        """Each column's title, its side (`<` or `>`) and its cells."""
+        groups = self.groups
+        scores = [(split.capitalize(), split, "accuracy") for split in self.splits]
+        if self.unbalanced:
+            scores += [(f"Balanced {split}", split, "balanced_accuracy") for split in self.splits]
+        columns = [
+            ("#", ">", [Cell(str(row), row) for row in range(1, len(groups) + 1)]),
+            *((key, "<", [_setting(group, key) for group in groups]) for key in self.keys),
+            ("Verdict", "<", [Cell(group.verdict + " (provisional)" * group.provisional) for group in groups]),
+            *((title, "<", [_score(group.summary(*score)) for group in groups]) for title, *score in scores),
+            ("Gap, in points", "<", [_gap(group) for group in groups]),
+            ("Runs", ">", [Cell(f"{len(group.runs):,}", len(group.runs)) for group in groups]),
+            ("Parameters", ">", [Cell(f"{group.parameters:,}", group.parameters) for group in groups]),
+            ("Time", ">", [Cell(f"{group.seconds:,.1f} s", group.seconds) for group in groups]),
+        ]
+        return [column for column in columns if any(cell.text for cell in column[2])]
+
+    def text_rows(self) -> tuple[list[list[str]], str]:
+        """The header and the rows as text, and the side of each column."""
+        columns = self.columns()
+        texts = ([title, *(cell.text for cell in cells)] for title, _, cells in columns)
+        return [list(row) for row in zip(*texts, strict=True)], "".join(side for _, side, _ in columns)
+
+    def to_json(self) -> dict[str, Any]:
+        notes = [note._asdict() for note in self.notes]
+        return {"data": self.data, "groups": [_record(group) for group in self.groups], "notes": notes}
+
+
+def _name(groups: Sequence[Group]) -> None:
+    """Give each group the settings that tell it from the others."""
+    firsts = [group.runs[0] for group in groups]
+    # The same images under two paths are one data set, and take the first of those paths.
+    sources: dict[object, dict[str, Any]] = {}
+    for run in firsts:
+        sources.setdefault(run.data, {key: run.settings.get(key) for key in SOURCE_KEYS})
+    configs = [deciding(run.settings) | sources[run.data] for run in firsts]
+    if len(set(map(identity, configs))) < len(configs):  # The files changed between runs.
+        configs = [
+            config | {"data.fingerprint": "-".join(str(part)[:6] for part in run.data)}
+            for config, run in zip(configs, firsts, strict=True)
+        ]
+    typed = {key for group in groups for run in group.runs for key in run.typed}
+    for group, settings in zip(groups, varying(configs, typed), strict=True):
+        group.settings = settings
+
+
+def _setting(group: Group, key: str) -> Cell:
+    value = group.settings.get(key, "-")
+    return Cell(value_text(value), value if is_number(value) else None)
+
+
+def _score(summary: Summary | None) -> Cell:
+    if summary is None:
+        return Cell("-")
+    return Cell(f"{summary.mean:6.2%}" + ("" if summary.sd is None else f" ± {100 * summary.sd:.2f}"), summary.mean)
+
+
+def _gap(group: Group) -> Cell:
+    if group.gap is None:
+        return Cell("", 0 if group.verdict == "best" else None)
+    return Cell("{:.2f} [{:.2f}, {:.2f}]".format(*(100 * share for share in group.gap)), group.gap.mean)
+
+
+def _record(group: Group) -> dict[str, Any]:
+    def plain(value: Any) -> dict[str, Any] | None:
+        return value and value._asdict()
+
+    return {
+        "settings": group.settings,
+        "runs": len(group.runs),
+        **{split: plain(group.summary(split)) for split in SCORED_SPLITS},
+        **{f"{split}_balanced": plain(group.summary(split, "balanced_accuracy")) for split in SCORED_SPLITS},
+        "verdict": group.verdict,
+        "provisional": group.provisional,
+        "gap": plain(group.gap),
+        "ranking": group.ranking,
+        "reason": group.reason,
+        "parameters": group.parameters,
+        "seconds": group.seconds,
+        "folders": list(map(str, group.folders)),
+    }
