@@ -37,10 +37,7 @@ class Search:
                     f"{override.key}: a search compares settings on one validation set with one seed, so it cannot "
                     "vary this. Fix it for the search, then sweep it over the best settings with `--multirun`."
                 )
-        search = cls(settings, grid)
-        first = search.extremes()[0]
-        if first.data.validation == 0 and not first.data.folds:
-            raise UserError("data.validation: found 0, but a search ranks on validation images. Try `auto`.")
+        first = cls(settings, grid).extremes()[0]
         paths = zip(PATH_KEYS, (first.data.path, first.train.init_from), strict=True)
         anchored = (*grid.overrides, *(Override(key, path) for key, path in paths if path))
         return cls(settings, replace(grid, overrides=anchored))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.config.data import DataSpec
@@ -53,12 +53,3 @@ class Config(Spec):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     device: Literal["auto", "cpu", "gpu", "tpu"]
     devices: PositiveInt | Literal["auto"]
-
-    @model_validator(mode="after")
-    def _early_stopping_has_validation(self) -> "Config":
-        if self.train.patience and self.data.validation == 0 and not self.data.folds:
-            raise ValueError(
-                "train.patience: has no effect with `data.validation=0`, since it watches the validation score. "
-                "Add `data.validation=auto`."
-            )
-        return self

@@ -28,7 +28,6 @@ from lenet_jax.errors import UserError
         ("model=resnet model.layers.2.layers.0.stride=0", "model.layers.2.layers.0.stride: found 0."),
         ("optim.beta2=0.9", "optim.beta2: has no effect, since `optim=nesterov` has no such key."),
         ("-m optim=sgd,nesterov optim.beta2=0.9", "optim.beta2: has no effect"),
-        ("experiment=keras_lenet5 train.patience=2", "train.patience: has no effect"),
         ("schedule=steps schedule.factors=[[0,1],[9,0.1],[5,0.2]]", "schedule.factors: the pair from 5"),
         ("schedule=steps schedule.factors=[[0.5,1],[0,0.1]]", "schedule.factors: the pair from 0"),
         ("launcher.cpus=2", "`launcher=local` has no such key"),
@@ -50,7 +49,6 @@ from lenet_jax.errors import UserError
         ("optim.momentum=interval(0,1)", "optim.momentum: found 1.0."),
         ("optim.lr=tag(log,interval(0,1))", "starts above 0"),
         ("train.batch_size=interval(8,64)", "int(interval(LOW,HIGH))"),
-        ("experiment=keras_lenet5 optim.lr=interval(0.1,1)", "a search ranks on validation"),
     ],
 )
 def test_a_mistake_on_the_command_line_gets_one_line_that_explains_it(arguments, message):
