@@ -18,6 +18,9 @@ from lenet_jax.errors import UserError, located, suggest
 
 Accuracy = Annotated[float, Field(ge=0, le=1)]
 
+_EXTRAS = ("defaults", "hydra", "search", "published", "expected")
+_SECTIONS = (*GROUPS, "train", *_EXTRAS)
+
 
 class Published(Spec):
     """The test accuracy that the experiment's source gives, and whether its own settings can give it."""
@@ -57,7 +60,8 @@ class Experiment:
 def read_experiment(choice: Any) -> Experiment:
     """The experiment with this bundled name or path."""
     path = find("experiment", choice)
-    data = {key: value for key, value in read_yaml(path).items() if value is not None or "." in key}
+    # A section whose lines are all commented out is null.
+    data = {key: value for key, value in read_yaml(path).items() if value is not None or key not in _SECTIONS}
     with located(path):
         choices = _choices(data.pop("defaults", []), path)
         multirun, sweep = _sweep(data.pop("hydra", {}))
@@ -96,8 +100,7 @@ def _check_key(key: str) -> None:
     if section in ("layers", "operations"):
         group = "model" if section == "layers" else "augment"
         raise UserError(f"{key}: belongs under `{group}:`. To use this file as it is, write `{group}=FILE`.")
-    extras = ["defaults", "hydra", "search", *Figures.model_fields]
-    if section not in (*Config.model_fields, "search") and (hint := suggest(section, extras)).startswith("Did"):
+    if section not in (*Config.model_fields, "search") and (hint := suggest(section, _EXTRAS)).startswith("Did"):
         raise UserError(f"{key}: unknown key. {hint}")
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_origin
 
@@ -133,6 +134,8 @@ def _wrong_value(field: FieldInfo, value: Any) -> str:
     accepted = schema.json_schema(field)
     words = schema.in_words(accepted)
     message = f"found {shown(value)}. Expected {words}."
+    if isinstance(value, str) and "number" in words and re.fullmatch(r"[\d.e+-]+", value):
+        return f"{message} This is text: write it without quotes or leading zeros."
     if isinstance(value, str):
         names = [str(name) for name in schema.named_values(accepted)]
         names += [name for name in ("true", "false", "null") if f"`{name}`" in words]

@@ -16,6 +16,12 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 50
 
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge")}
+# Characters that are pasted in by mistake, and that an editor does not show as wrong.
+_ADVICE = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the non-breaking space there by a plain one.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -50,7 +56,8 @@ def _parse(content: bytes) -> Any:
         ) from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        advice = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else "Correct the YAML there."
+        lines = ((mark and mark.buffer) or "").split("\n")[: mark.line + 1 if mark else 0][-2:]
+        advice = next((text for found, text in _ADVICE.items() if found in "".join(lines)), "Correct the YAML there.")
         problem = ", ".join(filter(None, (error.context, error.problem)))
         raise UserError(f"line {mark.line + 1 if mark else 1}: {problem}. {advice}") from None
     except (ValueError, LookupError) as error:  # PyYAML lets these through from a scalar such as `!!int x`.
