@@ -83,8 +83,9 @@ def chart(
     xs = [point.x for each in series for point in each.points] + [x for x, _ in x_ticks]
     ys = [y for each in series for point in each.points for y in (point.low, point.high)]
     levels = round_numbers(min(ys), max(ys))
+    inset = max((RIGHT - LEFT) / (2 * len(x_ticks)), 20) if x_ticks else 20
     x_ticks = x_ticks or [(x, f"{x:,.0f}") for x in round_numbers(min(xs), max(xs), 1) if min(xs) <= x <= max(xs)]
-    across = _scale(min(xs), max(xs), LEFT + 20, RIGHT - 20)
+    across = _scale(min(xs), max(xs), LEFT + inset, RIGHT - inset)
     up = _scale(levels[0], levels[-1], BOTTOM, TOP)
     return Chart(
         title,

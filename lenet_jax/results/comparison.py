@@ -9,10 +9,10 @@ from lenet_jax.errors import UserError
 from lenet_jax.results.columns import aligned, shown
 from lenet_jax.results.folder import OUTPUTS, find_runs
 from lenet_jax.results.gaps import CONFIDENCE
-from lenet_jax.results.groups import Group, Run, grouped, read_run
+from lenet_jax.results.groups import Run, grouped, read_run
 from lenet_jax.results.pair import Pair
 from lenet_jax.results.settings import flattened, is_number, value_text
-from lenet_jax.results.table import Table
+from lenet_jax.results.table import Table, tell_apart
 from lenet_jax.results.wording import counted, some
 from lenet_jax.text import csv_text
 
@@ -45,13 +45,13 @@ class Comparison:
     def to_csv(self) -> str:
         """A row for each group of each table."""
         keys = list(dict.fromkeys(key for table in self.tables for key in table.keys))
-        rows = [["test_set", *keys, *CSV_COLUMNS]]
+        rows: list[list[Any]] = [["test_set", *keys, *CSV_COLUMNS]]
         for table in self.tables:
             for group in table.to_json()["groups"]:
                 values, settings = flattened(group), group["settings"]
                 chosen = (settings.get(key, "") for key in keys)
                 cells = [value if is_number(value) else value_text(value) for value in chosen]
-                rows.append([table.data, *cells, *map(values.get, CSV_COLUMNS)])
+                rows.append([table.title, *cells, *map(values.get, CSV_COLUMNS)])
         return csv_text(rows)
 
     def to_html(self) -> str:
@@ -107,13 +107,13 @@ def compare(*paths: Path | str) -> Comparison:
     for run in runs:
         by_test_set.setdefault((run.fingerprints.get("test"), run.metrics.classes), []).append(run)
     tables = []
-    groups: list[Group]
     for members in by_test_set.values():
         groups, repeats = grouped(members)
         tables.append(Table(groups))
         if repeats:
             folders = some([str(run.folder.path) for run in repeats])
             skipped.append(f"{folders}: {counted(len(repeats), 'repeat')} of a seed and fold, which counts once.")
+    tell_apart(tables)
     pair = None
     if len(runs) == 2:
         try:

@@ -88,7 +88,7 @@ def _axis(values: list[Any]) -> tuple[list[float], list[Tick]]:
     texts = list(map(value_text, values))
     numeric = all(is_number(value) and abs(value) < LARGEST for value in values)
     order = [value_text(value) for value in sorted(values)] if numeric else sorted(texts)
-    distinct = {text: place for place, text in enumerate(dict.fromkeys(order))}
+    distinct: dict[str, float] = {text: place for place, text in enumerate(dict.fromkeys(order))}
     if not numeric or len(distinct) <= MAX_NAMED_TICKS:
         every = -(-len(distinct) // MAX_NAMED_TICKS)
         return [distinct[text] for text in texts], [(place, text) for text, place in distinct.items()][::every]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from lenet_jax.data.limits import MAX_CLASSES
 from lenet_jax.results.stored import FORMAT_VERSION
 
 UNBALANCED_RATIO = 1.5
@@ -50,7 +51,7 @@ class Metrics(Record):
     format_version: int = FORMAT_VERSION
     status: Status
     parameters: Count
-    classes: tuple[str, ...]
+    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CLASSES)]
     examples: dict[str, Count | None]
     validation: Scores | None = None
     test: Scores | None = None

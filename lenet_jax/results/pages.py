@@ -1,6 +1,7 @@
 """Filling the HTML templates. A page is one file that loads nothing, and everything put into it is escaped."""
 
 import base64
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 from PIL import Image
 
 from lenet_jax.results import charts, metrics, pictures, wording
@@ -43,6 +45,11 @@ def _data_url(image: np.ndarray | Image.Image) -> str:
     return "data:image/png;base64," + base64.b64encode(pictures.png(image)).decode()
 
 
+def _prose(text: str) -> Markup:
+    """A message, with what it has between backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
+
+
 def _visible(value: object) -> object:
     return printable(value) if type(value) is str else value
 
@@ -58,5 +65,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(charts=charts, metrics=metrics, pictures=pictures, wording=wording)
-    environment.filters.update(data_url=_data_url, percent="{:.2%}".format, number="{:,.0f}".format)
+    environment.filters.update(data_url=_data_url, prose=_prose, percent="{:.2%}".format, number="{:,.0f}".format)
     return environment

@@ -11,7 +11,7 @@ from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
 from lenet_jax.results.pages import gallery, render
 from lenet_jax.results.pictures import matrix_picture, png
-from lenet_jax.results.settings import flattened, value_text
+from lenet_jax.results.settings import LISTS, flattened, value_text
 from lenet_jax.results.wording import counted
 from lenet_jax.text import command
 
@@ -55,21 +55,15 @@ def _facts(settings: dict[str, Any], record: Metrics, environment: dict[str, Any
     """The settings and the circumstances of a run, in titled lists."""
 
     def lines(*groups: str) -> dict[str, Any]:
-        found = {}
-        for group in groups:
-            for key, value in settings[group].items():
-                listed = isinstance(value, list) and value and isinstance(value[0], dict)
-                found |= (
-                    {f"{group}.{key}.{n}": item for n, item in enumerate(value)}
-                    if listed
-                    else {f"{group}.{key}": value}
-                )
+        found = {f"{group}.{key}": value for group in groups for key, value in settings[group].items()}
+        for key in found.keys() & LISTS:
+            found |= {f"{key}.{index}": item for index, item in enumerate(found.pop(key))}
         return found
 
     measured = {
-        "steps": record.steps,
+        "steps": f"{record.steps:,}",
         "best epoch": record.best_epoch,
-        "images per second": round(record.images_per_second),
+        "images per second": f"{record.images_per_second:,.0f}",
         **{f"seconds: {part}": round(seconds, 1) for part, seconds in record.seconds},
         "devices": environment.get("devices"),
     }
@@ -78,10 +72,13 @@ def _facts(settings: dict[str, Any], record: Metrics, environment: dict[str, Any
         "Optimizer and schedule": lines("optim", "schedule"),
         "Data": lines("data", "augment"),
         "Training": lines("train") | {key: value for key, value in settings.items() if not isinstance(value, dict)},
-        "This run": {key: value for key, value in measured.items() if value is not None},
+        "This run": measured,
         "Versions": flattened(environment.get("versions") or {}),
     }
-    return {title: {key: value_text(value) for key, value in each.items()} for title, each in sections.items()}
+    return {
+        title: {key: value_text(value) for key, value in values.items() if value is not None}
+        for title, values in sections.items()
+    }
 
 
 def _curves(folder: RunFolder) -> list[Chart]:

@@ -19,6 +19,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, ArithmeticError, EOFError, Runtim
 @contextmanager
 def reading(path: Path, *errors: type[Exception], limit: int | None = MAX_TEXT_BYTES) -> Iterator[None]:
     """Turn every way in which reading `path` can fail into a `UserError`. `errors` are its parser's own."""
+    damage = _DAMAGE + errors
     try:
         if not path.is_file():
             raise UserError(f"{path}: there is no such file. Check the path, and that the run finished.")
@@ -27,7 +28,7 @@ def reading(path: Path, *errors: type[Exception], limit: int | None = MAX_TEXT_B
         yield
     except OSError as error:
         raise UserError(f"{path}: the file cannot be read ({error.strerror or error}).") from None
-    except (*_DAMAGE, *errors) as error:
+    except damage as error:
         raise UserError(
             f"{path}: the file is damaged, or is not from lenet_jax ({_cause(error)}). Copy it again, or train anew."
         ) from None

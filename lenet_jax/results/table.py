@@ -67,7 +67,21 @@ class Table:
 
     def to_json(self) -> dict[str, Any]:
         notes = [note._asdict() for note in self.notes]
-        return {"data": self.data, "groups": [_record(group) for group in self.groups], "notes": notes}
+        return {
+            "data": self.data,
+            "title": self.title,
+            "groups": [_record(group) for group in self.groups],
+            "notes": notes,
+        }
+
+
+def tell_apart(tables: Sequence[Table]) -> None:
+    """Add to each title the settings that are fixed within its table, but differ in another."""
+    configs = [deciding(table.groups[0].runs[0].settings) for table in tables]
+    for table, settings in zip(tables, varying(configs), strict=True):
+        fixed = {key: value for key, value in settings.items() if {key, key.partition(".")[0]}.isdisjoint(table.keys)}
+        if fixed:
+            table.title += f", with {settings_text(fixed)}"
 
 
 def _name(groups: Sequence[Group]) -> None:
@@ -79,10 +93,8 @@ def _name(groups: Sequence[Group]) -> None:
         sources.setdefault(run.data, {key: run.settings.get(key) for key in SOURCE_KEYS})
     configs = [deciding(run.settings) | sources[run.data] for run in firsts]
     if len(set(map(identity, configs))) < len(configs):  # The files changed between runs.
-        configs = [
-            config | {"data.fingerprint": "-".join(str(part)[:6] for part in run.data)}
-            for config, run in zip(configs, firsts, strict=True)
-        ]
+        for config, run in zip(configs, firsts, strict=True):
+            config["data.fingerprint"] = "-".join(part[:6] for part in run.data if part)
     typed = {key for group in groups for run in group.runs for key in run.typed}
     for group, settings in zip(groups, varying(configs, typed), strict=True):
         group.settings = settings

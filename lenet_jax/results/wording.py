@@ -38,7 +38,7 @@ def confusion_rows(matrix: np.ndarray, classes: Sequence[str]) -> list[list[str]
 def never_predicted(matrix: np.ndarray, classes: Sequence[str]) -> str | None:
     """A warning, if a class has images but none was given its name."""
     each = class_scores(matrix)
-    names = [f"`{classes[index]}`" for index in np.flatnonzero((each.actual > 0) & (each.predicted == 0))]
+    names = [f"`{classes[index]}`" for index in np.flatnonzero((each.actual > 0) & (each.predicted == 0)).tolist()]
     if not names:
         return None
     remedy = "Try `data.class_weights=balanced`" if is_unbalanced(each.actual) else "Try training for longer"

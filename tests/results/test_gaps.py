@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lenet_jax.results.gaps import Evidence, Replicate, gaps_to_best, student_quantile
+
+IMAGES = 5_000
+
+
+def simulated(random, accuracy, errors):
+    """Five seeds with a spread of 0.1 point. `errors` says who shares an image's difficulty."""
+    chances = random.normal(accuracy, 0.001, (5, 1))
+    if errors == "of a run":
+        draws = random.random((5, IMAGES), np.float32)
+    elif errors == "of a setting":
+        draws = random.random(IMAGES, np.float32)
+    else:
+        draws = np.linspace(0, 1, IMAGES, dtype=np.float32)
+    return Evidence([Replicate(seed, 0, right) for seed, right in enumerate(draws < chances)])
+
+
+def worse(settings):
+    gaps = gaps_to_best(settings, int(np.argmax([each.accuracy for each in settings])))
+    return [gap is not None and gap.low > 0 for gap in gaps]
+
+
+def rates(errors, trials):
+    """How often ten equal settings give any `worse`, and how often one that is a point below nine others is found."""
+    random = np.random.default_rng(0)
+    alarms = found = 0
+    for _ in range(trials):
+        equal = [simulated(random, 0.99, errors) for _ in range(10)]
+        alarms += any(worse(equal))
+        found += worse([simulated(random, 0.98, errors), *equal[1:]])[0]
+    return alarms / trials, found / trials
+
+
+@pytest.mark.parametrize("errors", ["of a run", "of a setting", "of all"])
+def test_equal_settings_are_rarely_worse_and_a_gap_of_one_point_is_found(errors):
+    false_alarms, power = rates(errors, trials=200)
+
+    assert false_alarms <= 0.05
+    assert power >= 0.9
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 4.5, 8, 50, 1000])
+@pytest.mark.parametrize("tail", [0.025, 5e-4, 1e-8])
+def test_the_quantile_agrees_with_scipy(tail, freedom):
+    assert student_quantile(tail, freedom) == pytest.approx(stats.t.isf(tail, freedom), rel=1e-3)
+
+
+def lone(right):
+    return Evidence([Replicate(0, 0, right)])
+
+
+@pytest.mark.parametrize(("fixed", "broke"), [(20, 10), (22, 10), (3, 0), (5, 0), (120, 100), (140, 100)])
+def test_two_lone_runs_get_the_verdict_of_mcnemars_test(fixed, broke):
+    images = np.arange(1000)
+    first, second = images >= broke, (images < broke) | (images >= broke + fixed)
+
+    assert worse([lone(first), lone(second)])[1] == (stats.chi2.sf((fixed - broke) ** 2 / (fixed + broke), 1) < 0.05)
+
+
+def test_with_very_many_images_the_interval_is_welchs():
+    images = np.arange(1_000_000) / 1_000_000
+    scores = [0.90, 0.93, 0.95, 0.91], [0.80, 0.88, 0.86]
+    settings = [Evidence([Replicate(seed, 0, images < score) for seed, score in enumerate(each)]) for each in scores]
+
+    assert gaps_to_best(settings, 0)[1][1:] == pytest.approx(
+        stats.ttest_ind(*scores, equal_var=False).confidence_interval(), abs=2e-4
+    )
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_folds_are_paired_so_that_a_hard_fold_hides_no_gap(seeds):
+    images = np.arange(2000) / 2000
+
+    def setting(bonus):
+        runs = [(seed, fold, 0.5 + 0.1 * fold + 0.001 * seed + bonus) for seed in range(seeds) for fold in range(5)]
+        return Evidence([Replicate(seed, fold, images < score) for seed, fold, score in runs])
+
+    assert worse([setting(0.02), setting(0)]) == [False, True]
+
+
+def test_a_lone_run_is_taken_to_be_as_noisy_as_its_rival():
+    images = np.arange(5000) / 5000
+    noisy = Evidence([Replicate(seed, 0, images < score) for seed, score in enumerate([0.85, 0.9, 0.95])])
+
+    assert worse([noisy, lone(images < 0.84)]) == [False, False]

@@ -1,0 +1,146 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lenet_jax.results import lettering
+from lenet_jax.results.charts import BOTTOM, TOP, Point, Series, chart, curve
+from lenet_jax.results.comparison import compare
+from lenet_jax.results.pictures import cell_colours
+from lenet_jax.results.report import write_report, write_sweep_report
+from tests.results.runs import make_model, make_run
+
+NAMES = ("猫", "<b>", "=A1", "007", '"><script>document.title="x"</script>')
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file on a phone-sized screen, and fails if the page errs, loads anything or is too wide."""
+    page = browser.new_page(viewport={"width": 400, "height": 800}, offline=True)
+    trouble = []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+
+    def visit(path):
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+        return page
+
+    yield visit
+    page.close()
+    assert not trouble
+
+
+def test_a_report_has_its_parts_and_keeps_names_as_text(visit, tmp_path):
+    run = make_run(tmp_path, {"optim.lr": 0.0123}, np.arange(1000) >= 12, classes=NAMES)
+    run.write_model(make_model(classes=NAMES))
+
+    write_report(run)
+
+    page = visit(tmp_path / "report.html")
+    assert page.title() == "lenet5 on mnist"
+    assert page.locator(".cards dd").first.inner_text() == "98.80%"
+    assert page.locator(".chart h3").all_inner_texts() == ["Accuracy", "Loss", "Training loss", "Learning rate"]
+    assert page.locator(".matrix th[scope=row]").all_inner_texts() == list(NAMES)
+    assert page.locator(".matrix tr").nth(2).locator("td").all_inner_texts() == ["197", "3", "0", "0", "0"]
+    assert page.locator("#classes tbody td").all_inner_texts()[:5] == ["猫", "98.99%", "98.50%", "98.75%", "200"]
+    assert page.locator(".gallery img").count() == 12
+    assert page.locator(".gallery figcaption").first.inner_text().startswith("<b>, taken for =A1")
+    assert page.locator("tr:has-text('optim.lr') td").first.inner_text() == "0.0123"
+
+
+def test_a_sweeps_page_sorts_and_has_its_charts(visit, tmp_path):
+    for number, (size, accuracy) in enumerate([(8, 0.8), (128, 0.9), (32, 0.095)]):
+        for seed in range(2):
+            make_run(tmp_path / f"{number}{seed}", {"train.batch_size": size, "seed": seed}, accuracy, classes=NAMES)
+
+    write_sweep_report(tmp_path, compare(tmp_path))
+
+    page = visit(tmp_path / "report.html")
+    sizes = page.locator(".ranked td:nth-child(2)")
+    assert sizes.all_inner_texts() == ["128", "8", "32"]
+    for title, order in [
+        ("train.batch_size", "8 32 128"),
+        ("train.batch_size", "128 32 8"),
+        ("Validation", "32 8 128"),
+    ]:
+        page.get_by_role("button", name=title).click()
+        assert sizes.all_inner_texts() == order.split()
+    assert page.locator(".curves .chart").first.locator(".band").count() == 3
+    assert page.locator(".sweeps circle").count() == 3
+    assert page.locator(".matrix").count() == 3
+
+
+def test_the_page_of_two_runs_pictures_what_was_fixed_and_broken(visit, tmp_path):
+    make_run(tmp_path / "a", {}, ~np.isin(np.arange(1000), [1, 2, 3]), test=None)
+    make_run(tmp_path / "b", {"optim": "adam"}, ~np.isin(np.arange(1000), [3, 4]), test=None)
+
+    write_sweep_report(tmp_path, compare(tmp_path))
+
+    page = visit(tmp_path / "report.html")
+    names = {
+        kind: {img.get_attribute("alt") for img in page.locator(f".{kind} img").all()} for kind in ("fixed", "broke")
+    }
+    assert names == {"fixed": {"image 1", "image 2"}, "broke": {"image 4"}}
+
+
+@pytest.mark.parametrize("count", [1, 2, 40, 1000])
+def test_any_number_of_classes_gives_a_small_report(tmp_path, count):
+    write_report(make_run(tmp_path, classes=tuple(f"class {n}" for n in range(count)), images=2000))
+
+    assert f"<td>class {count - 1}</td>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (tmp_path / "report.html").stat().st_size < 600_000
+    with Image.open(tmp_path / "confusion_matrix.png") as picture:
+        assert max(picture.size) < 1500
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"status": "diverged"}, "step 7"), ({"test": None}, "validation images")]
+)
+def test_a_run_without_test_scores_has_a_report(tmp_path, options, words):
+    write_report(make_run(tmp_path, **options))
+
+    assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_mistakes_are_coloured_in_the_row_of_their_actual_class():
+    (right, wrong), (empty, _) = cell_colours(np.array([[5, 5], [0, 9]])).tolist()
+
+    assert right[2] > right[0]
+    assert wrong[0] > wrong[2]
+    assert empty == [255, 255, 255]
+
+
+def test_a_name_that_no_font_has_is_spelled_out(monkeypatch):
+    monkeypatch.setattr(lettering, "_system_font", lambda name: lettering.plain_font())
+
+    assert lettering.lettered("a猫\n")[0] == "a[U+732B][U+000A]"
+    assert lettering.lettered("a猫")[0] == "a[U+732B]"
+    assert lettering.lettered("“a”")[0] == "“a”"
+
+
+def test_a_curve_spans_its_runs_and_skips_what_is_not_finite():
+    runs = [[{"x": 1, "y": 1.0}, {"x": 2, "y": np.nan}], [{"x": 1, "y": 3.0}, {"x": 2, "y": 5.0}, {"x": 3, "y": None}]]
+
+    assert curve(runs, "x", "y") == [(1, 2, 1, 3), (2, 5, 5, 5)]
+
+
+@pytest.mark.parametrize("values", [(0.5,), (0.0, 0.0), (0.9912, 0.9915), (1e-9, 3e-9), (2.0, 1e30)])
+def test_points_lie_inside_a_chart_with_distinct_ticks(values):
+    found = chart("", "", [Series("", "", [Point(x, y, y, y) for x, y in enumerate(values)])])
+
+    assert all(TOP <= point.y <= BOTTOM for point in found.series[0].points)
+    assert len({text for _, text in found.y_ticks}) == len(found.y_ticks) > 0
