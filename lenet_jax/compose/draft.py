@@ -1,6 +1,5 @@
 """A config while it is still plain data: files are merged into it, overrides applied and references resolved."""
 
-import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -10,14 +9,11 @@ from lenet_jax.compose import schema
 from lenet_jax.compose.bundled import GROUPS, expanded
 from lenet_jax.compose.mistakes import placed, shown, unknown_key, validated
 from lenet_jax.compose.overrides import PATH_KEYS, REMOVE, Override
+from lenet_jax.compose.references import interpolated
+from lenet_jax.config.data import _ONLY_FOR
 from lenet_jax.config.run import Config
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, located
-
-MAX_TEXT = 10_000
-MAX_REFERENCES = 20
-
-_REFERENCE = re.compile(r"\$\{\s*(\w+(?:\.\w+)*)\s*\}")
 
 
 class NoSuchKeyError(UserError):
@@ -40,7 +36,7 @@ class Draft:
             self.tree[name] = _merged(self.tree.get(name), value)
             is_section = isinstance(value, dict) and name in (*Config.model_fields, *GROUPS)
             for key in [f"{name}.{inner}" for inner in value] if is_section else [name]:
-                self._set_origin(key, origin)
+                self.origins[key] = origin
 
     def apply(self, override: Override, root: type[Spec] = Config) -> None:
         """Set or remove one key, which need not be in any file so long as the spec `root` knows it."""
@@ -48,11 +44,16 @@ class Draft:
             self._change(override, root)
         except NoSuchKeyError as error:
             raise NoSuchKeyError(placed(override.origin, override.key, str(error))) from None
-        self._set_origin(override.key, override.origin)
+        kept = {key: file for key, file in self.origins.items() if not key.startswith(f"{override.key}.")}
+        self.origins = kept | {override.key: override.origin}
 
     def _change(self, override: Override, root: type[Spec]) -> None:
         path = override.key.split(".")
         holder: Any = self.tree
+        if len(path) > 1 and path[0] == "data" and isinstance(holder.get("data"), dict):
+            name = holder["data"].get("name")
+            if name not in (suited := _ONLY_FOR.get(path[1], (name,))):
+                raise NoSuchKeyError(f"has no effect on `data={name}`. It is for {', '.join(suited)}.")
         for depth, part in enumerate(path):
             key = ".".join(filter(None, (*path[:depth], part)))
             last = depth == len(path) - 1
@@ -83,7 +84,14 @@ class Draft:
             key = key.rpartition(".")[0]
         return self.origins.get(key, "")
 
-    def anchor_paths(self) -> None:
+    def config(self) -> Config:
+        """The checked config. This resolves the draft's references for good."""
+        if "${" in json.dumps(self.tree, default=str):
+            self.tree = self._resolved(self.tree, "", {})
+        self._anchor_paths()
+        return validated(Config, self.tree, self.origin)
+
+    def _anchor_paths(self) -> None:
         """Make paths absolute, so that the config means the same from any directory."""
         for key in PATH_KEYS:
             section, _, name = key.partition(".")
@@ -91,69 +99,13 @@ class Draft:
             if isinstance(holder, dict) and isinstance(holder.get(name), str) and holder[name]:
                 holder[name] = str(expanded(holder[name]).absolute())
 
-    def config(self) -> Config:
-        """The checked config. This resolves the draft's references for good."""
-        if "${" in json.dumps(self.tree, default=str):
-            self._resolve_within(self.tree, "")
-        self.anchor_paths()
-        return validated(Config, self.tree, self.origin)
-
-    def _set_origin(self, key: str, origin: str) -> None:
-        self.origins = {other: file for other, file in self.origins.items() if not other.startswith(f"{key}.")}
-        self.origins[key] = origin
-
-    def _resolve_within(self, holder: Any, prefix: str) -> None:
-        known: dict[str, Any] = {}
-        for slot, value in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
-            key = f"{prefix}{slot}"
-            if isinstance(value, dict | list):
-                self._resolve_within(value, f"{key}.")
-            elif isinstance(value, str):
-                with located(placed(self.origin(key), key)):
-                    holder[slot] = interpolated(value, self.tree, known)
-
-
-def interpolated(text: str, tree: dict[str, Any], known: dict[str, Any], depth: int = 0) -> Any:
-    """Replace each `${a.b}` by that key's value. `known` remembers the keys that are already worked out."""
-    if "${" not in text:
-        return text
-    if "${" in _REFERENCE.sub("", text):
-        raise UserError(
-            f"found {shown(text)}. Only another key can be named, as in `${{optim.lr}}`: "
-            "a config is data, and runs no resolver such as `oc.env`. Write the value itself."
-        )
-    if depth > MAX_REFERENCES:
-        raise UserError(f"{shown(text)} leads back to itself, or through more than {MAX_REFERENCES} references.")
-
-    def look_up(key: str) -> Any:
-        if key not in known:
-            value = _value_at(tree, key)
-            known[key] = interpolated(value, tree, known, depth + 1) if isinstance(value, str) else value
-        return known[key]
-
-    if whole := _REFERENCE.fullmatch(text):
-        return look_up(whole[1])
-    if sum(len(str(look_up(key))) for key in _REFERENCE.findall(text)) > MAX_TEXT:
-        raise UserError(f"{shown(text)} grows past the limit of {MAX_TEXT:,} characters.")
-    return _REFERENCE.sub(lambda match: str(look_up(match[1])), text)
-
-
-def _value_at(tree: Any, key: str) -> Any:
-    *path, name = key.split(".")
-    try:
-        holder = functools.reduce(_item, path, tree)
-        spec = schema.spec_at(Config, tree, path)
-        unset = spec is not None and name not in holder and not _is_required(spec, name)
-        value = spec.model_fields[name].default if spec and unset else _item(holder, name)
-    except (LookupError, TypeError, ValueError):
-        raise UserError(f"`${{{key}}}` names no key. Check its spelling against `--cfg job`.") from None
-    if isinstance(value, dict | list):
-        raise UserError(f"`${{{key}}}` names a whole section or list. Name one value, or use a YAML alias.")
-    return value
-
-
-def _item(holder: Any, part: str) -> Any:
-    return holder[int(part)] if isinstance(holder, list) else holder[part]
+    def _resolved(self, value: Any, key: str, known: dict[str, Any]) -> Any:
+        if isinstance(value, dict):
+            return {name: self._resolved(item, f"{key}.{name}".lstrip("."), known) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._resolved(item, f"{key}.{index}", known) for index, item in enumerate(value)]
+        with located(placed(self.origin(key), key)):
+            return interpolated(value, self.tree, known)
 
 
 def _is_required(spec: type[Spec], name: str) -> bool:

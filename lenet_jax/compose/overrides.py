@@ -13,6 +13,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from lenet_jax.compose.bundled import GROUPS, exists, expanded, options
+from lenet_jax.compose.references import escaped
 from lenet_jax.compose.yaml_file import MAX_DEPTH
 from lenet_jax.config.search import MAX_JOBS, Choices, Interval
 from lenet_jax.errors import UserError, located
@@ -74,7 +75,7 @@ def _value(key: str, text: str) -> Any:
         return _parsed(key, text)
     # A path is taken as typed: Hydra would read `007` as a number, and refuse `(`, `=`, `~` or `ä`.
     if exists(expanded(text)):
-        return text
+        return text if key in CHOOSERS else escaped(text)
     if text == "null" or text[0] + text[-1] in ("''", '""') or _FUNCTION.fullmatch(text):
         return _parsed(key, text)
     if key in CHOOSERS and text[0] == "{":

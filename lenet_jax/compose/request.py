@@ -10,10 +10,10 @@ from typing import Any
 
 from lenet_jax.compose.bundled import expanded
 from lenet_jax.compose.controls import Controls, steers
-from lenet_jax.compose.draft import interpolated
 from lenet_jax.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
 from lenet_jax.compose.grid import Grid, check_size, distinct_configs, points
 from lenet_jax.compose.overrides import FOLDER_KEYS, Override, parse_override
+from lenet_jax.compose.references import interpolated
 from lenet_jax.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local
 from lenet_jax.config.run import Config

@@ -7,6 +7,7 @@ from typing import Any
 from lenet_jax.compose.draft import Draft
 from lenet_jax.compose.grid import Grid, Point, distinct_configs
 from lenet_jax.compose.overrides import PATH_KEYS, Override
+from lenet_jax.compose.references import escaped
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval, SearchSpec
 from lenet_jax.errors import UserError
@@ -39,7 +40,7 @@ class Search:
                 )
         first = cls(settings, grid).extremes()[0]
         paths = zip(PATH_KEYS, (first.data.path, first.train.init_from), strict=True)
-        anchored = (*grid.overrides, *(Override(key, path) for key, path in paths if path))
+        anchored = (*grid.overrides, *(Override(key, escaped(path)) for key, path in paths if path))
         return cls(settings, replace(grid, overrides=anchored))
 
     def under(self, settings: SearchSpec) -> "Search":

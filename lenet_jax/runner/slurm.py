@@ -116,9 +116,9 @@ class SlurmSession(Session):
         executor.update_parameters(**{key: value for key, value in settings.items() if value is not None})
         try:
             sent = executor.submit_array([Task(self.folder, runs, tuple(self.arguments)) for runs in tasks])
-        except submitit.core.utils.FailedJobError as error:
+        except submitit.core.utils.FailedJobError:  # submitit has already passed on what `sbatch` said.
             raise UserError(
-                f"launcher: SLURM refused the tasks. {str(error).strip()}\n"
+                "launcher: SLURM refused the tasks, for the reason above. "
                 f"To send them again with other settings: {command('resume', self.folder)} launcher.KEY=VALUE"
             ) from None
         self.observer.note(

@@ -32,6 +32,7 @@ def test_no_arguments_give_one_run_of_lenet5_with_nesterov_on_mnist():
         ["optim.lr=1e-3", "model=resnet", "optim=adam", "augment=photos", "schedule=steps"],
         ["model.layers.0.features=32", "+data.size=[20,24]", "++seed=4", "optim.clip=null"],
         ["optim={lr:0.5,l2:0}", "optim.weight_decay=${optim.lr}", "model.name=net_${seed}"],
+        [r"model.name='a\${b} \\${seed}'"],
     ],
 )
 def test_composition_agrees_with_stock_hydra_and_works_inside_it(arguments, one):
@@ -131,6 +132,7 @@ def test_an_override_changes_only_one_use_of_an_alias(one, experiment):
     [
         ["experiment=dl4j_lenet", "augment=digits"],
         ["model=resnet", "model.name=007", "optim=adamw", "data.path=a (1)/ä", "data.size=[9,9]", "train.init_from=x"],
+        ["data.path=a\\\\\\${b}/\\${c:d}"],
         ["model=lenet5_1998", "~model.layers.0", "optim=sgd", "optim.clip=null", "schedule=constant"],
     ],
 )

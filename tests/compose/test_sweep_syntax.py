@@ -38,6 +38,12 @@ def test_a_key_applies_to_the_options_that_have_it_and_no_job_is_repeated():
     assert found == [("sgd", None), ("adam", 0.9), ("adam", 0.99)]
 
 
+def test_a_key_applies_to_the_kinds_of_data_that_have_it():
+    jobs = compose(["-m", "data=mnist,emnist", "data.split=letters,digits"]).jobs
+
+    assert [job.data.split for job in jobs] == [None, "letters", "digits"]
+
+
 def test_a_key_applies_to_the_experiments_that_have_it():
     jobs = compose(["-m", "experiment=dl4j_lenet,keras_lenet5", "optim.beta2=0.9"]).jobs
 
