@@ -1,8 +1,13 @@
 """The Keras peer, on the backend that `KERAS_BACKEND` names. Its modes are `plain` and `xla`."""
 
 import math
+import os
+import sys
 import time
 from typing import Any
+
+if os.environ.get("KERAS_BACKEND") == "tensorflow":
+    sys.modules["jax"] = None  # Or TensorFlow would import it, only because another peer needs it installed.
 
 import keras
 import numpy as np

@@ -12,7 +12,7 @@ class Pictures(Dataset):
     """The grey pictures of `folder/LABEL/*.png`."""
 
     def __init__(self, folder: Path) -> None:
-        files = [(file.path, int(label.name)) for label in os.scandir(folder) for file in os.scandir(label)]
+        files = sorted((file.path, int(label.name)) for label in os.scandir(folder) for file in os.scandir(label))
         self.paths = [path for path, _ in files]
         self.labels = np.array([label for _, label in files])
 

@@ -40,5 +40,6 @@ def gpu(bench: Bench) -> None:
             table.add(f"{count} `keras_lenet5` jobs in {precision}", bench.race_steps(product, data, peers))
     if bench.rows(["seeds"]):
         table = bench.table("A whole process, on a GPU", "seconds", [])
-        product = bench.product("gpu_seeds", *seeds, *mnist_limits(bench), "device=gpu")
+        # Three epochs are the default on MNIST. On a share of it, `auto` would add more.
+        product = bench.product("gpu_seeds", *seeds, *mnist_limits(bench), "train.epochs=3", "device=gpu")
         table.add(f"{count} seeds of the default command", race({PRODUCT: product.time_process}, {}, bench.repeats))
