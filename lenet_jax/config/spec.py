@@ -30,7 +30,7 @@ def _frozen(value: Any) -> Any:
 
 def map_traced(function: Callable[[Any], Any], value: T) -> T:
     """Copy a spec with `function` applied to every traced field that is not null, in order of declaration."""
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return tuple(map_traced(function, item) for item in value)  # type: ignore[return-value]
     if not isinstance(value, Spec):
         return value

@@ -6,8 +6,7 @@ import numpy as np
 from jax import lax
 
 from lenet_jax.config.shapes import Window
-from lenet_jax.network.maps import BATCH_FIRST, Maps
-from lenet_jax.network.unfold import taps
+from lenet_jax.network.maps import BATCH_FIRST, Maps, taps
 
 
 def native(maps: Maps, kernel: jax.Array, window: Window) -> jax.Array:

@@ -5,10 +5,12 @@ With the batch last, every copy is of long contiguous runs, and the product's lo
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from lenet_jax.config.shapes import Pair, Window
-from lenet_jax.network.maps import BATCH_LAST, Maps
-from lenet_jax.network.unfold import barrier, unfold
+from lenet_jax.network.fusion import barrier, recast
+from lenet_jax.network.rows import mix, mix_image, sliding
+from lenet_jax.network.winograd import transforms
 
 
 def _dot(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -24,29 +26,48 @@ def product(matrix: jax.Array, patches: jax.Array) -> jax.Array:
 def _product_backward(saved: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
     matrix, patches = saved
     grad = barrier(grad.astype(matrix.dtype))
-    # The product is faster with the operand that has fewer rows on the left.
-    d_matrix = barrier(_dot(patches, grad.T)).T if len(patches) < len(grad) else _dot(grad, patches.T)
-    return d_matrix.astype(matrix.dtype), _dot(barrier(matrix.T), grad).astype(patches.dtype)
+    # XLA packs a product's right operand, so that should be the smaller one.
+    d_matrix = barrier(_dot(patches, grad.mT)).mT if patches.size > grad.size else _dot(grad, patches.mT)
+    return d_matrix.astype(matrix.dtype), _dot(barrier(matrix.mT), grad).astype(patches.dtype)
 
 
 product.defvjp(lambda *operands: (_dot(*operands), operands), _product_backward)
 
 
-def conv_tiles(maps: Maps, kernel: jax.Array, window: Window, tile: Pair = (1, 1)) -> jax.Array:
+def direct(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair = (1, 1)) -> jax.Array:
     """The convolution in whole tiles of outputs, as [place in the tile, features, tile rows, tile columns, batch].
 
     A tile's outputs share one larger patch, so there is less to copy, and a pool over each tile is elementwise.
     """
-    (rows, columns), (down, across) = window.size, window.stride
-    spare_rows, spare_columns = (tile[0] - 1) * down, (tile[1] - 1) * across
-    x = Maps(maps.to(BATCH_LAST).astype(kernel.dtype), BATCH_LAST).padded(window.padding).array
-    x = unfold(barrier(x), 2, columns + spare_columns, across * tile[1])
-    x = unfold(x, 2, rows + spare_rows, down * tile[0])  # [row, column, channel, tile rows, tile columns, batch]
+    outputs = window.positions(*x.shape[1:3])
+    spare = [(places - 1) * stride for places, stride in zip(tile, window.stride, strict=True)]
+    unfolding = (
+        sliding(np.eye(size + spare[i]), stride * tile[i], outputs[i] // tile[i], padding[0], x.shape[1 + i])
+        for i, (size, stride, padding) in enumerate(zip(*window, strict=True))
+    )
+    patches = mix_image(x.astype(kernel.dtype), *unfolding)
     kernel = barrier(kernel.transpose(3, 0, 1, 2))
     shifted = [
-        jnp.pad(kernel, ((0, 0), (i, spare_rows - i), (j, spare_columns - j), (0, 0)))
-        for i in range(0, spare_rows + 1, down)
-        for j in range(0, spare_columns + 1, across)
+        jnp.pad(kernel, ((0, 0), (i, spare[0] - i), (j, spare[1] - j), (0, 0)))
+        for i in range(0, spare[0] + 1, window.stride[0])
+        for j in range(0, spare[1] + 1, window.stride[1])
     ]
     matrix = barrier(jnp.stack(shifted).reshape(len(shifted) * len(kernel), -1))
-    return product(matrix, x.reshape(matrix.shape[1], -1)).reshape(len(shifted), len(kernel), *x.shape[3:])
+    return recast(product(matrix, patches.reshape(matrix.shape[1], -1)), len(shifted), len(kernel), *patches.shape[3:])
+
+
+def winograd(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair) -> jax.Array:
+    """A convolution of stride 1 with several times fewer products, always in float32."""
+    outputs, batch = window.positions(*x.shape[1:3]), x.shape[3]
+    down, across = axes = [transforms(*sizes) for sizes in zip(tile, window.size, strict=True)]
+    counts = [-(-length // places) for length, places in zip(outputs, tile, strict=True)]
+    spectra = mix_image(
+        x, *(sliding(axes[i].input, tile[i], counts[i], window.padding[i][0], x.shape[1 + i]) for i in (0, 1))
+    )
+    channels, features = kernel.shape[2:]
+    spread = np.kron(down.kernel, across.kernel).astype(np.float32)
+    matrices = spread @ barrier(kernel.astype(jnp.float32).mT).reshape(spread.shape[1], -1)
+    y = product(matrices.reshape(-1, features, channels), spectra.reshape(len(spread), channels, -1))
+    rows, columns = (sliding(axes[i].output.T, tile[i], counts[i], 0, outputs[i]).transpose(2, 3, 0, 1) for i in (0, 1))
+    y = mix(y.reshape(len(down.input), -1, counts[0], counts[1] * batch), rows)
+    return recast(mix(y.reshape(len(across.input), -1, counts[1], batch), columns), features, *outputs, batch)

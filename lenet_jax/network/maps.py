@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax
 from jax import lax
 
+from lenet_jax.network.fusion import barrier, gradient_barrier, recast
+
 BATCH_FIRST = "NHWC"
 BATCH_LAST = "CHWN"
 
@@ -32,11 +34,30 @@ class Maps(NamedTuple):
         """The array with its axes in another order."""
         if order == self.order:
             return self.array
-        # The barriers keep XLA from fusing the transposition into its neighbours, which makes their loops strided.
-        return lax.optimization_barrier(lax.optimization_barrier(self.array).transpose(self.axes(order)))
+        # XLA is fast at moving whole rows and at transposing a matrix, and slow at doing both in one loop.
+        height, width, channels, batch = map(self.size, "HWCN")
+        if order == BATCH_LAST:
+            rows = barrier(recast(self.array, batch, -1).T.reshape(-1, channels, batch))
+            return recast(rows.swapaxes(0, 1), channels, height, width, batch)
+        rows = recast(recast(self.array, channels, -1, batch).swapaxes(0, 1), -1, batch)
+        return rows.T.reshape(batch, height, width, channels)
+
+    def written(self) -> "Maps":
+        """On a CPU, end XLA's loops here. An accelerator's compiler does best when left alone."""
+        return self.holding(barrier(self.array)) if self.order.endswith("N") else self
+
+    def fanned_out(self) -> "Maps":
+        """Likewise, for the gradient alone."""
+        return self.holding(gradient_barrier(self.array)) if self.order.endswith("N") else self
 
     def padded(self, padding: tuple[tuple[int, int], ...], value: float = 0.0) -> "Maps":
         """With (before, after) more rows and columns of `value`. A negative count cuts some off."""
         widths = dict(zip("HW", padding, strict=True))
         config = [(*widths.get(axis, (0, 0)), 0) for axis in self.order]
         return self.holding(lax.pad(self.array, self.array.dtype.type(value), config))
+
+
+def taps(x: jax.Array, axis: int, size: int, stride: int) -> list[jax.Array]:
+    """For each place in a window that slides along `axis`, the values that it passes over."""
+    reach = (x.shape[axis] - size) // stride * stride + 1
+    return [lax.slice_in_dim(x, start, start + reach, stride, axis) for start in range(size)]

@@ -10,13 +10,12 @@ from jax import lax
 
 from lenet_jax.config import layers
 from lenet_jax.config.architecture import Architecture, Placed
-from lenet_jax.network import noise
+from lenet_jax.network import conv_cpu, noise
 from lenet_jax.network.activations import ACTIVATIONS, NOT_MONOTONIC
-from lenet_jax.network.conv_cpu import conv_tiles
-from lenet_jax.network.lowering import Target, accelerator_conv, worth_tiling
+from lenet_jax.network.fusion import barrier, recast
+from lenet_jax.network.lowering import Target, accelerator_conv, CpuConv, cpu_conv
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, Maps
-from lenet_jax.network.pooling import first_max, pool, total
-from lenet_jax.network.unfold import barrier
+from lenet_jax.network.pooling import max_of_tiles, mean_of_tiles, pool
 
 
 class Training(NamedTuple):
@@ -51,12 +50,23 @@ class Network(nn.Module):
         waiting = list(sequence)
         while waiting:
             placed = waiting.pop(0)
-            if waiting and self._fusable(placed, waiting[0]):
-                maps = self._conv_and_pool(placed, waiting[0], maps)
-                placed = waiting.pop(0)
-            else:
+            way = self._cpu_way(placed, waiting[0] if waiting else None, maps.size("N"))
+            if way is None:
                 maps = self._layer(placed, maps)
-            maps = maps.holding(ACTIVATIONS[placed.layer.activation](maps.array))
+            elif way.winograd or way.tile == (1, 1):
+                maps = self._biased(
+                    placed,
+                    Maps(
+                        recast(self._cpu_conv(placed, way, maps), placed.output.channels, *placed.output[:2], -1),
+                        BATCH_LAST,
+                    ),
+                )
+            else:
+                maps = self._pooled(placed, waiting[0], self._cpu_conv(placed, way, maps))
+                placed = waiting.pop(0)
+            maps = maps.holding(ACTIVATIONS[placed.layer.activation](maps.fanned_out().array))
+            if placed.layer.activation != "none":
+                maps = maps.written()
         return maps
 
     @nn.nowrap
@@ -116,49 +126,53 @@ class Network(nn.Module):
     @nn.nowrap
     def _conv(self, placed: Placed, conv: layers.Conv, maps: Maps) -> Maps:
         kernel, window = self._kernel(placed, conv), conv.window(placed.input)
-        if self.target.platform == "cpu":
-            return Maps(conv_tiles(maps, kernel, window)[0], BATCH_LAST)
         return Maps(accelerator_conv(self.target, placed.input, window, conv.width)(maps, kernel, window), BATCH_FIRST)
 
     @nn.nowrap
-    def _fusable(self, first: Placed, second: Placed) -> bool:
-        return (
-            self.target.platform == "cpu"
-            and isinstance(first.layer, layers.Conv)
-            and isinstance(second.layer, layers.Pool | layers.Subsample)
-            and worth_tiling(first.layer.window(first.input), first.input, second.layer.window(second.input))
-        )
+    def _cpu_way(self, placed: Placed, following: Placed | None, batch: int) -> CpuConv | None:
+        if self.target.platform != "cpu" or not isinstance(placed.layer, layers.Conv):
+            return None
+        pooling = None
+        if following and isinstance(following.layer, layers.Pool | layers.Subsample):
+            pooling = following.layer.window(following.input)
+        return cpu_conv(self.target, placed, placed.layer.window(placed.input), pooling, batch)
 
     @nn.nowrap
-    def _conv_and_pool(self, first: Placed, second: Placed, maps: Maps) -> Maps:
+    def _cpu_conv(self, placed: Placed, way: CpuConv, maps: Maps) -> jax.Array:
+        conv = placed.layer
+        lowering = conv_cpu.winograd if way.winograd else conv_cpu.direct
+        return lowering(maps.to(BATCH_LAST), self._kernel(placed, conv), conv.window(placed.input), way.tile)
+
+    @nn.nowrap
+    def _pooled(self, first: Placed, second: Placed, tiles: jax.Array) -> Maps:
         conv, pooling = first.layer, second.layer
-        assert isinstance(conv, layers.Conv)
-        assert isinstance(pooling, layers.Pool | layers.Subsample)
-        tiles = conv_tiles(maps, self._kernel(first, conv), conv.window(first.input), pooling.window(second.input).size)
 
         def finished(array: jax.Array) -> jax.Array:
-            return ACTIVATIONS[conv.activation](self._biased(first, Maps(array, BATCH_LAST)).array)
+            return ACTIVATIONS[conv.activation](
+                self._biased(first, Maps(array, "T"[: array.ndim - 4] + BATCH_LAST)).fanned_out().array
+            )
 
         if pooling.type != "max_pool":
-            means = Maps(total([finished(tile) for tile in tiles]) / len(tiles), BATCH_LAST)
+            means = Maps(mean_of_tiles(finished(tiles)), BATCH_LAST)
             return self._gained(second, means) if pooling.type == "subsample" else means
         if conv.activation in NOT_MONOTONIC:
-            return Maps(first_max([finished(tile) for tile in tiles]), BATCH_LAST)
-        return Maps(finished(barrier(first_max(list(tiles)))), BATCH_LAST)
+            return Maps(max_of_tiles(finished(tiles)), BATCH_LAST)
+        return Maps(finished(max_of_tiles(tiles)), BATCH_LAST)
 
     @nn.nowrap
     def _batch_norm(self, placed: Placed, layer: layers.BatchNorm, maps: Maps) -> Maps:
-        x = maps.array.astype(jnp.float32)
+        x = maps.written().array.astype(jnp.float32)
         mean, variance = self._weight(placed, "mean"), self._weight(placed, "variance")
         if self.training is not None:
             running = {"mean": mean, "variance": variance}
             mean = self._batch_mean(maps.holding(x))
-            variance = self._batch_mean(maps.holding((x - maps.along("C", mean)) ** 2))
+            variance = jnp.maximum(self._batch_mean(maps.holding(x * x)) - mean**2, 0)
             for name, value in (("mean", mean), ("variance", variance)):
                 updated = layer.momentum * running[name] + (1 - layer.momentum) * value
                 self.put_variable("buffers", f"{placed.name}.{name}", updated)
         gain = self._weight(placed, "scale") * lax.rsqrt(variance + layer.epsilon)
-        x = (x - maps.along("C", mean)) * maps.along("C", gain) + maps.along("C", self._weight(placed, "bias"))
+        gain, offset = barrier((gain, self._weight(placed, "bias") - mean * gain))
+        x = x * maps.along("C", gain) + maps.along("C", offset)
         return maps.holding(x.astype(maps.array.dtype))
 
     @nn.nowrap

@@ -33,7 +33,11 @@ def configure() -> None:
 def compiler_options(platform: str, deterministic: bool = False) -> dict[str, Any]:
     """XLA's options for one of our programs."""
     if platform == "cpu":
-        return {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": False}
+        return {
+            "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+            "xla_cpu_prefer_vector_width": 512,
+            "xla_cpu_enable_fast_min_max": False,
+        }
     return {"xla_gpu_deterministic_ops": True} if deterministic and platform == "gpu" else {}
 
 

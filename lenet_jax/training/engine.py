@@ -14,7 +14,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from lenet_jax.data.dataset import Split
 from lenet_jax.network import runtime, scoring
-from lenet_jax.network.lowering import Target
+from lenet_jax.network.lowering import Target, batch_pieces
 from lenet_jax.network.module import Network
 from lenet_jax.training import feed, hosts
 from lenet_jax.training.devices import BATCH_AXIS, MEMBER_AXIS, Placement
@@ -135,7 +135,8 @@ def _program(job: Job, placement: Placement) -> Program:
     if placement.streamed:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
     target = Target(placement.platform, recipe.precision, members)
-    return Program(recipe, target, max(chunk, 1), placement.shards, placement.streamed)
+    pieces = batch_pieces(target, recipe.architecture, recipe.batch_size // placement.shards)
+    return Program(recipe, target, max(chunk, 1), placement.shards, pieces, placement.streamed)
 
 
 def _over_members(function: functools.partial, per_member: list[bool], members: int) -> Callable[..., Any]:

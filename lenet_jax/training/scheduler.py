@@ -1,6 +1,7 @@
 """From a list of jobs to populations, and from populations to whatever keeps the devices busiest."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
@@ -14,6 +15,7 @@ from lenet_jax.training import devices, hosts
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.loop import train_population
 from lenet_jax.training.member import Member
+from lenet_jax.training.memory import reusing_memory
 from lenet_jax.training.observer import Observer
 
 OUT_OF_MEMORY = "Out of memory. Lower `train.batch_size` or `data.size`, or use a smaller model."
@@ -37,23 +39,34 @@ class Scheduler:
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.
         side_by_side = all(placement.platform == "cpu" and len(placement.devices) == 1 for _, placement in placed)
         self._observer.started(list(self._folders), str(placed[0][1]))
-        pool = ThreadPoolExecutor(devices.cores() if side_by_side else 1, "train")
+        workers = min(devices.cores(), len(populations)) if side_by_side else 1
+        waiting = deque(populations)
+        pool = ThreadPoolExecutor(workers, "train")
         try:
-            for future in [pool.submit(self._train, *population) for population in populations]:
-                # In short waits, so that signals are handled at once on every system.
-                while not wait([future], timeout=0.2).done:
-                    pass
-                future.result()
+            others = [pool.submit(self._work, waiting) for _ in range(workers - 1)]
+            with reusing_memory():
+                self._work(waiting)
+            # In short waits, so that signals are handled at once on every system.
+            while wait(others, timeout=0.2).not_done:
+                pass
+            for other in others:
+                other.result()
         except BaseException:
             self._stop.set()
             raise
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(wait=False)
             self._observer.stopped()
 
+    def _work(self, waiting: deque[tuple[Sequence[Job], devices.Placement]]) -> None:
+        while not hosts.any_of([self._stop.is_set()])[0]:
+            try:
+                population = waiting.popleft()
+            except IndexError:
+                return
+            self._train(*population)
+
     def _train(self, jobs: Sequence[Job], placement: devices.Placement) -> None:
-        if hosts.any_of([self._stop.is_set()])[0]:
-            return
         with ExitStack() as held:
             for job in jobs:
                 held.enter_context(self._hold(self._folders[job]))
@@ -62,8 +75,7 @@ class Scheduler:
         if too_many:
             smaller = devices.place(too_many, placement.members_per_device // 2)
             self._observer.note(f"Out of memory with {placement.size} jobs at once. Going on with {smaller.size}.")
-            for part in _parts(too_many, smaller.size):
-                self._train(part, smaller)
+            self._work(deque((part, smaller) for part in _parts(too_many, smaller.size)))
 
     def _train_members(self, members: list[Member], placement: devices.Placement) -> list[Job]:
         """Gives the jobs that have to be tried again in smaller populations."""

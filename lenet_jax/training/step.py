@@ -1,5 +1,6 @@
 """The training step and a chunk of steps: pure functions of one run."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ class Program:
     target: Target
     chunk: int  # The most steps in one call.
     shards: int = 1  # How many devices share each batch.
+    pieces: int = 1  # How many parts of its share a device takes in turn.
     streamed: bool = False  # Whether each call brings its own images, already in order.
 
     def steps_from(self, first: int) -> int:
@@ -58,7 +60,9 @@ class Batch(NamedTuple):
     pixels: jax.Array  # uint8 [batch, height, width, channels]
     labels: jax.Array
     rows: jax.Array  # Each image's place in the whole batch.
-    size: jax.Array  # How many rows count. In an epoch's last batch, the rest repeat images and carry no weight.
+    shares: (
+        jax.Array
+    )  # Each one's share of the loss: zero for repeats that fill up a batch, which batch norm still sees.
 
 
 def advance(
@@ -74,7 +78,7 @@ def advance(
     values = iter(knobs.values)
     recipe = map_traced(lambda _: next(values), program.recipe)
     epoch, start = jnp.divmod(first, recipe.steps_per_epoch)
-    share = -(-recipe.batch_size // program.shards)
+    share = -(-recipe.batch_size // (program.shards * program.pieces)) * program.pieces
     rows = jnp.arange(share) + (share * lax.axis_index(BATCH_AXIS) if program.shards > 1 else 0)
     indices = jnp.arange(program.chunk)[:, None] * recipe.batch_size + rows
     if not program.streamed:
@@ -84,7 +88,9 @@ def advance(
     def body(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         pixels, answers = (array.at[indices[number]].get(mode="clip") for array in (images, labels))
         size = jnp.minimum(recipe.batch_size, recipe.examples - (start + number) * recipe.batch_size)
-        batch = Batch(lax.optimization_barrier(pixels).reshape(share, *recipe.image), answers, rows, size)
+        batch = Batch(
+            lax.optimization_barrier(pixels).reshape(share, *recipe.image), answers, rows, (rows < size) / size
+        )
         state, record = train_step(program, recipe, knobs, carry[0], batch, first + number)
         return state, carry[1].at[number].set(record)
 
@@ -95,24 +101,21 @@ def train_step(
     program: Program, recipe: Recipe, knobs: Knobs, state: State, batch: Batch, step: jax.Array
 ) -> tuple[State, jax.Array]:
     """Advance one run by one batch."""
-    sharded = program.shards > 1
-    pixels = augmented(recipe.operations, batch.pixels, noise.fold(knobs.seed, noise.AUGMENT, step, batch.rows))
-    keys = noise.fold(knobs.seed, noise.DROPOUT, step, batch.rows)
-    training = Training(keys, batch.rows < recipe.batch_size, BATCH_AXIS) if sharded else Training(keys)
-    network = Network(recipe.architecture, program.target, training)
-    counted = batch.rows < batch.size
-
-    def batch_loss(params: dict[str, jax.Array]) -> tuple[jax.Array, Any]:
-        variables = {**state.variables, "params": params}
-        logits, changed = network.apply(variables, normalised(pixels, knobs.normalisation), mutable=["buffers"])
-        losses = _losses(recipe, logits, batch.labels) * knobs.class_weights[batch.labels]
-        correct = (counted & (logits.argmax(1) == batch.labels)).sum()
-        return jnp.where(counted, losses, 0).sum() / batch.size, (correct, changed["buffers"])
-
     params = state.variables["params"]
-    (loss, (correct, buffers)), grads = jax.value_and_grad(batch_loss, has_aux=True)(params)
-    if sharded:
-        loss, correct, grads = lax.psum((loss, correct, grads), BATCH_AXIS)
+
+    def gradient(piece: Batch) -> tuple[Any, Any]:
+        loss = functools.partial(_loss, program, recipe, knobs, state.variables["buffers"], piece, step)
+        (loss, (correct, buffers)), grads = jax.value_and_grad(loss, has_aux=True)(params)
+        return (loss, correct, grads), buffers
+
+    if program.pieces == 1:
+        totals, buffers = gradient(batch)
+    else:
+        pieces = jax.tree.map(lambda x: x.reshape(program.pieces, -1, *x.shape[1:]), batch)
+        zeros = jnp.float32(0), jnp.int32(0), optax.tree.zeros_like(params)
+        totals, _ = lax.scan(lambda sums, piece: (optax.tree.add(sums, gradient(piece)[0]), None), zeros, pieces)
+        buffers = state.variables["buffers"]  # Batch norm, which changes them, is never cut into pieces.
+    loss, correct, grads = lax.psum(totals, BATCH_AXIS) if program.shards > 1 else totals
     rate = recipe.optim.lr * rate_factor(recipe.schedule, step, knobs.steps)
     updates, optimizer = make_optimizer(recipe.optim, rate, recipe.architecture).update(grads, state.optimizer, params)
     variables = {"params": optax.apply_updates(params, updates), "buffers": buffers}
@@ -124,8 +127,21 @@ def train_step(
     return State(variables, optimizer, average), jnp.stack([loss, correct, rate])
 
 
-def _losses(recipe: Recipe, logits: jax.Array, labels: jax.Array) -> jax.Array:
-    targets = optax.smooth_labels(jax.nn.one_hot(labels, recipe.classes), recipe.label_smoothing)
+def _loss(
+    program: Program, recipe: Recipe, knobs: Knobs, buffers: Any, batch: Batch, step: jax.Array, params: Any
+) -> tuple[jax.Array, Any]:
+    """These images' part of the batch's mean loss; then how many were labelled correctly, and the new buffers."""
+    pixels = augmented(recipe.operations, batch.pixels, noise.fold(knobs.seed, noise.AUGMENT, step, batch.rows))
+    training = Training(noise.fold(knobs.seed, noise.DROPOUT, step, batch.rows))
+    if program.shards > 1:
+        training = training._replace(present=batch.rows < recipe.batch_size, axis=BATCH_AXIS)
+    logits, changed = Network(recipe.architecture, program.target, training).apply(
+        {"params": params, "buffers": buffers}, normalised(pixels, knobs.normalisation), mutable=["buffers"]
+    )
+    targets = optax.smooth_labels(jax.nn.one_hot(batch.labels, recipe.classes), recipe.label_smoothing)
     if recipe.loss == "msle":
-        return ((jnp.log1p(jax.nn.softmax(logits)) - jnp.log1p(targets)) ** 2).mean(1)
-    return optax.softmax_cross_entropy(logits, targets)
+        losses = ((jnp.log1p(jax.nn.softmax(logits)) - jnp.log1p(targets)) ** 2).mean(1)
+    else:
+        losses = optax.softmax_cross_entropy(logits, targets)
+    correct = ((batch.shares > 0) & (logits.argmax(1) == batch.labels)).sum()
+    return (losses * knobs.class_weights[batch.labels] * batch.shares).sum(), (correct, changed["buffers"])

@@ -1,0 +1,134 @@
+"""Every lowering against `lax`, in value and gradient. Those for accelerators run here on whatever device there is."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+from jax import lax
+
+from lenet_jax.config.shapes import Shape, Window
+from lenet_jax.network import conv_accelerator, conv_cpu
+from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, Maps
+from lenet_jax.network.pooling import pool
+from lenet_jax.network.winograd import MOST_PRODUCTS
+
+quick = settings(max_examples=12, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+
+
+def pairs(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+@st.composite
+def cases(draw, sizes=(1, 5), strides=(1, 3)):
+    """A shape, a window that fits it, and how `lax` writes the window's padding."""
+    size, stride, spare = draw(pairs(*sizes)), draw(pairs(*strides)), draw(pairs(0, 8))
+    shape = Shape(size[0] + spare[0], size[1] + spare[1], draw(st.integers(1, 3)))
+    padding = draw(st.sampled_from(["same", "valid"]) | pairs(0, 3))
+    spelled = padding.upper() if isinstance(padding, str) else [(n, n) for n in padding]
+    return shape, Window.over(shape, size, stride, padding), spelled
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def assert_same_with_gradients(ours, reference, *inputs, tolerance=2e-5):
+    def results(function):
+        value, backward = jax.vjp(function, *inputs)
+        return value, *backward(normal(*value.shape))
+
+    with jax.default_matmul_precision("highest"):
+        found, expected = jax.jit(lambda: (results(ours), results(reference)), compiler_options=UNOPTIMISED)()
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance * max(np.abs(b).max(), 1), rtol=0, strict=True)
+
+
+UNOPTIMISED = {"xla_backend_optimization_level": 0}
+
+
+def lax_conv(window, padding):
+    numbers = ("NHWC", "HWIO", "NHWC")
+    return lambda x, k: lax.conv_general_dilated(x, k, window.stride, padding, dimension_numbers=numbers)
+
+
+def batch_last(x):
+    return Maps(x, BATCH_FIRST).to(BATCH_LAST)
+
+
+def batch_first(x):
+    return Maps(x, BATCH_LAST).to(BATCH_FIRST)
+
+
+@pytest.mark.parametrize("lowering", [conv_accelerator.native, conv_accelerator.patches, conv_accelerator.banded])
+@quick
+@given(cases())
+def test_accelerator_convolutions_agree_with_lax(lowering, case):
+    shape, window, padding = case
+    inputs = normal(3, *shape), normal(*window.size, shape.channels, 2)
+
+    assert_same_with_gradients(
+        lambda x, k: lowering(Maps(x, BATCH_FIRST), k, window), lax_conv(window, padding), *inputs
+    )
+
+
+@settings(quick, max_examples=25)
+@given(cases(), pairs(1, 3))
+def test_direct_convolution_agrees_with_lax_in_tiles_of_any_size(case, tile):
+    shape, window, padding = case
+    rows, columns = (n // t * t for n, t in zip(window.positions(*shape[:2]), tile, strict=True))
+    assume(rows and columns)
+
+    def ours(x, kernel):
+        tiles = conv_cpu.direct(batch_last(x), kernel, window, tile)
+        tiles = tiles.reshape(*tile, *tiles.shape[1:]).transpose(2, 3, 0, 4, 1, 5)
+        return batch_first(tiles.reshape(4, rows, columns, 3))
+
+    def reference(x, kernel):
+        return lax_conv(window, padding)(x, kernel)[:, :rows, :columns]
+
+    assert_same_with_gradients(ours, reference, normal(3, *shape), normal(*window.size, shape.channels, 4))
+
+
+@settings(quick, max_examples=20)
+@given(cases(sizes=(2, 7), strides=(1, 1)), pairs(2, 4))
+def test_winograd_convolution_agrees_with_lax(case, tile):
+    shape, window, padding = case
+    tile = tuple(min(t, MOST_PRODUCTS + 1 - k) for t, k in zip(tile, window.size, strict=True))
+
+    assert_same_with_gradients(
+        lambda x, kernel: batch_first(conv_cpu.winograd(batch_last(x), kernel, window, tile)),
+        lax_conv(window, padding),
+        normal(3, *shape),
+        normal(*window.size, shape.channels, 4),
+        tolerance=1e-4,
+    )
+
+
+@pytest.mark.parametrize("order", [BATCH_FIRST, BATCH_LAST])
+@pytest.mark.parametrize("largest", [True, False])
+@quick
+@given(cases(), st.booleans())
+def test_pools_agree_with_lax_also_in_ties(order, largest, case, tiling):
+    shape, window, padding = case
+    if tiling:
+        window, padding = Window.over(shape, window.size, window.size, "same"), "SAME"
+    assume(all(max(pads) < size for pads, size in zip(window.padding, window.size, strict=True)))
+    padding = padding if isinstance(padding, str) else [(0, 0), *padding, (0, 0)]
+
+    def reduced(x, start, operation):
+        return lax.reduce_window(x, start, operation, (1, *window.size, 1), (1, *window.stride, 1), padding)
+
+    def reference(x):
+        return (
+            reduced(x, -np.inf, lax.max)
+            if largest
+            else reduced(x, 0.0, lax.add) / reduced(jnp.ones_like(x), 0.0, lax.add)
+        )
+
+    def ours(x):
+        return pool(Maps(Maps(x, BATCH_FIRST).to(order), order), window, largest).to(BATCH_FIRST)
+
+    assert_same_with_gradients(ours, reference, normal(3, *shape).round() - 1)
