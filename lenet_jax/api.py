@@ -1,0 +1,196 @@
+"""The Python API: `train`, `load` and `compare`."""
+
+import html
+import os
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lenet_jax.errors import UserError
+from lenet_jax.inference.classifier import Classifier
+from lenet_jax.inference.objects import read_objects
+from lenet_jax.results.comparison import compare
+from lenet_jax.results.folder import Row, RunFolder
+from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.model_file import read_model
+from lenet_jax.results.wording import counted, some
+
+if TYPE_CHECKING:
+    from lenet_jax.config.run import Config
+    from lenet_jax.inference.evaluation import Evaluation
+    from lenet_jax.runner.outcome import Outcome
+
+__all__ = ["Run", "TrainingError", "UserError", "compare", "load", "train"]
+
+PathLike = str | os.PathLike[str]
+
+
+class Run:
+    """A trained model, and the record of its training unless it was exported. It stands for its path."""
+
+    def __init__(self, path: PathLike, sweep: Sequence["Run"] = ()) -> None:
+        self._path = Path(path).expanduser().absolute()
+        self.folder = self._path if self._path.is_dir() else self._path.parent
+        self.sweep = tuple(sweep)
+        """Every job in order, if `train` chose this run from a sweep."""
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """`metrics.json`, as in `run.metrics.test.accuracy`."""
+        return self._record.read_metrics()
+
+    @cached_property
+    def config(self) -> "Config":
+        """The resolved config, as in `run.config.optim.lr`."""
+        return self._record.read_config()
+
+    @property
+    def history(self) -> list[Row]:
+        """A dict for each epoch."""
+        return self._record.read_history()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names, in the order of `probabilities`' columns."""
+        return self._classifier.stored.classes
+
+    def predict(self, images: Any) -> np.ndarray:
+        """A label for each image: a whole number if all class names are, or else the name. None for a blank page."""
+        probabilities = self._probabilities(images)
+        numbers = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in self.classes)
+        labels = np.array(self.classes, np.int64 if numbers else np.str_)[probabilities.argmax(axis=1)]
+        if (unlabelled := np.isnan(probabilities[:, 0])).any():
+            labels = labels.astype(object)
+            labels[unlabelled] = None
+        return labels
+
+    def probabilities(self, images: Any) -> np.ndarray:
+        """float32 [images, classes], for one or many arrays, PIL images or paths. NaN for a blank page."""
+        return self._probabilities(images)
+
+    def evaluate(self, data: Any, labels: Any = None) -> "Evaluation":
+        """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels."""
+        from lenet_jax.inference.evaluation import evaluate
+
+        return evaluate(self._classifier, data if labels is None else (data, labels))
+
+    def export(self, to: PathLike) -> Path:
+        """Write the model as ONNX into a folder, and return the path of `model.onnx`."""
+        from lenet_jax.inference.export import GRAPH, export
+
+        export(self._classifier, folder := Path(to).expanduser())
+        return folder / GRAPH
+
+    def __fspath__(self) -> str:
+        return str(self._path)
+
+    def __repr__(self) -> str:
+        return f"<Run {'; '.join(f'{name.lower()} {value}' for name, value in self._facts().items())}>"
+
+    def _repr_html_(self) -> str:
+        cells = ((html.escape(name), html.escape(value)) for name, value in self._facts().items())
+        row = '<tr><th style="text-align: left">{}</th><td style="text-align: left">{}</td></tr>'
+        return f"<table>{''.join(row.format(*pair) for pair in cells)}</table>"
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        return Classifier(read_model(self._path))
+
+    @property
+    def _is_recorded(self) -> bool:
+        return RunFolder(self._path).has_metrics()
+
+    @property
+    def _record(self) -> RunFolder:
+        if not self._is_recorded:
+            raise UserError(f"{self._path}: this is a model alone, with no record of training. Load its run folder.")
+        return RunFolder(self._path)
+
+    def _probabilities(self, images: Any) -> np.ndarray:
+        parts, problems, done = [np.empty((0, len(self.classes)), np.float32)], [], 0
+        for batch in read_objects(images, self._classifier):
+            problems += [f"image {done + row} ({error})" for row, error in enumerate(batch.errors) if error]
+            parts.append(self._classifier.probabilities(batch))
+            done += len(batch.errors)
+        if problems:
+            warnings.warn(f"No label for {some(problems)}.", stacklevel=3)
+        return np.concatenate(parts)
+
+    def _facts(self) -> dict[str, str]:
+        if not self._is_recorded:
+            stored = self._classifier.stored
+            model = f"{stored.model.name}, {counted(stored.architecture.parameters, 'parameter')}"
+            return {"Model": model, "Classes": some(stored.classes, 10), "Path": str(self._path)}
+        metrics = self.metrics
+        facts = {
+            "Model": f"{self.config.model.name}, {counted(metrics.parameters, 'parameter')}",
+            "Data": f"{self.config.data.name}, {counted(len(metrics.classes), 'class')}",
+            "Training": f"{metrics.status}, {counted(metrics.epochs, 'epoch')} in {metrics.seconds.total:.1f} s",
+        }
+        for name, scores in (("Validation", metrics.validation), ("Test", metrics.test)):
+            if scores:
+                facts[f"{name} accuracy"] = f"{scores.accuracy:.2%}"
+        return facts | {"Folder": str(self.folder)}
+
+
+class TrainingError(RuntimeError):
+    """Training diverged or failed. `run` has the record of how."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return f"{self.run.folder}: the run's status is `{self.run.metrics.status}`. {self.run.metrics.message or ''}"
+
+
+def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
+    """Train as the command line would with these words, on the arrays `data` if they are given.
+
+    Of a sweep, the job with the best validation accuracy is returned, and its `sweep` holds them all.
+    """
+    from lenet_jax.cli.display import Display
+    from lenet_jax.compose.request import compose
+    from lenet_jax.runner.launch import launch
+    from lenet_jax.text import command
+    from lenet_jax.training.observer import Observer
+
+    if not all(isinstance(word, str) for word in overrides):
+        raise UserError('train: give each override as its own string, as in `train("seed=3", data=(images, labels))`.')
+    if isinstance(data, str | os.PathLike):
+        raise UserError(f'train: `data=` takes arrays. For a name or a path, write "data=mnist" or "data.path={data}".')
+    request = compose(overrides if data is None else ("data=arrays", *overrides))
+    if request.print_config:
+        raise UserError("train: `--cfg` is for the command line. A run has its config as `run.config`.")
+    observer = Display(brief=True) if progress else Observer()
+    outcome = launch(request, observer, arrays=data)
+    if outcome.stopped:
+        if data is None:
+            observer.note(f"Saved and stopped. To continue: {command('resume', outcome.folder)}")
+        raise KeyboardInterrupt
+    run = _chosen(outcome)
+    if run.sweep:
+        observer.note(f"Returning job {run.folder.name}. `run.sweep` has all jobs; `compare(*run.sweep)` ranks them.")
+    return run
+
+
+def _chosen(outcome: "Outcome") -> Run:
+    runs = [Run(folder.path) for folder in outcome.runs]
+    finished = [run for run in runs if run.metrics.status == "finished"]
+    if not finished:
+        raise TrainingError(runs[0])
+    best = max(finished, key=lambda run: run.metrics.validation.accuracy if run.metrics.validation else 0)
+    return Run(best.folder, runs if outcome.sweep else ())
+
+
+def load(path: PathLike) -> Run:
+    """Open a run folder, an exported folder or a lone `model.safetensors`. Nothing in it is ever executed."""
+    run = Run(path)
+    # A damaged or missing model is reported now. A run that never finished has none, but has a record to read.
+    if not run._is_recorded or run.metrics.status == "finished":
+        _ = run.classes
+    return run

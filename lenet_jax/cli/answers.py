@@ -1,0 +1,117 @@
+"""Where `predict`'s answers go. Each output is a context manager that gives a function to call with every answer."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, count, repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lenet_jax.cli.terminal import note, out
+from lenet_jax.errors import UserError
+from lenet_jax.files import replacing
+from lenet_jax.results.columns import shown
+from lenet_jax.text import csv_text
+
+COLUMNS = ("input", "label", "probability")
+
+
+class Answer(NamedTuple):
+    """The likeliest labels of one input with their probabilities, or why it has none."""
+
+    input: str
+    top: list[tuple[str, float]]
+    error: str | None
+    image: np.ndarray  # As the network saw it.
+
+
+Output = Callable[[Answer], object]
+
+
+@contextmanager
+def as_text() -> Iterator[Output]:
+    def write(answer: Answer) -> None:
+        labels = ", ".join(f"{label} ({probability:.1%})" for label, probability in answer.top)
+        print(shown(f"{answer.input}: {labels or f'no label: {answer.error}'}", out.encoding))
+
+    yield write
+
+
+@contextmanager
+def as_json(top: int) -> Iterator[Output]:
+    """One list, with a line for each input."""
+    separators = chain(["\n"], repeat(",\n"))
+
+    def write(answer: Answer) -> None:
+        best = answer.top[0] if answer.top else (None, None)
+        row: dict[str, object] = dict(zip(COLUMNS, (answer.input, *best), strict=True))
+        if top > 1:
+            row["top"] = [dict(zip(COLUMNS[1:], each, strict=True)) for each in answer.top]
+        if answer.error:
+            row["error"] = answer.error
+        sys.stdout.write(f"{next(separators)}  {json.dumps(row)}")
+
+    sys.stdout.write("[")
+    yield write
+    print("\n]")
+
+
+@contextmanager
+def as_csv(path: Path, top: int) -> Iterator[Output]:
+    """A table that appears whole or not at all. It may replace an earlier one, but nothing else, such as the input."""
+    further = [f"{column}_{rank}" for rank in range(2, top + 1) for column in COLUMNS[1:]]
+
+    def write(answer: Answer) -> None:
+        cells = chain.from_iterable(answer.top) if answer.top else [""] * 2 * top
+        file.write(csv_text([[answer.input, *cells, answer.error]]))
+
+    with ExitStack() as stack:
+        with _writing(path):
+            if path.exists() and not _is_earlier_table(path):
+                raise UserError(f"{path}: this exists, and is not a table of predictions. Choose another name.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch = stack.enter_context(replacing(path))
+            file = stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
+        file.write(csv_text([[*COLUMNS, *further, "error"]]))
+        yield write
+    note(f"Wrote {path}")
+
+
+@contextmanager
+def as_pictures(folder: Path) -> Iterator[Output]:
+    """A PNG file for each labelled input, named by its place in the list and its own name."""
+    numbers = count(1)
+
+    def write(answer: Answer) -> None:
+        stem = re.sub(r"[^\w-]+", "_", Path(answer.input).stem)[:50]
+        path = folder / f"{next(numbers)}_{stem}.png"
+        if not answer.error:
+            Image.fromarray(answer.image[..., 0] if answer.image.shape[2] == 1 else answer.image).save(path)
+
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(not entry.name.startswith(".") for entry in folder.iterdir()):
+            raise UserError(f"{folder}: the folder is not empty. Choose a new one for `--save-inputs`.")
+    yield write
+    note(f"Saved what the network saw in {folder}")
+
+
+def _is_earlier_table(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    header = ",".join(COLUMNS)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(len(header)) in (header, "")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{path}: it cannot be written ({error.strerror}). Choose another place.") from None

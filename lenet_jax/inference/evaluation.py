@@ -1,0 +1,109 @@
+"""Scoring a stored model on labelled data, whose images are prepared exactly as for prediction."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from lenet_jax.data import formats
+from lenet_jax.data.archives import looking_inside
+from lenet_jax.data.arrays import as_images, white_level
+from lenet_jax.data.collection import fit_array
+from lenet_jax.data.fitting import Fitted, Fitter
+from lenet_jax.data.labels import index_labels
+from lenet_jax.data.parallel import fit_files
+from lenet_jax.data.readers.npz import from_memory
+from lenet_jax.data.scratch import needing_room
+from lenet_jax.data.source import Block, Options, Part, Source
+from lenet_jax.data.wording import counted, some
+from lenet_jax.errors import UserError, located
+from lenet_jax.inference.classifier import Classifier
+from lenet_jax.inference.cleanup import CleanUpTally
+from lenet_jax.progress import Track, untracked
+from lenet_jax.results.metrics import Scores, confusion_matrix, scores
+
+
+class Evaluation(Scores):
+    """The scores of a model on some data. The matrix's rows are actual classes, in the model's order."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    examples: int
+    matrix: np.ndarray = Field(repr=False)
+    notes: tuple[str, ...] = Field(repr=False)  # What was left out, cleaned up or assumed.
+
+
+def evaluate(classifier: Classifier, data: Any, track: Track = untracked) -> Evaluation:
+    """Score on a path or on arrays, in any form that training reads. Of data with splits, only the last counts."""
+    if not isinstance(data, str | os.PathLike):
+        return _evaluate(classifier, from_memory(data), track)
+    path, shape = Path(data).expanduser().absolute(), classifier.preprocessing.shape
+    options = Options("any", shape=shape[:2], for_model=True)
+    with needing_room(), looking_inside(formats.list_data(path, options.name), track) as listing, located(path):
+        return _evaluate(classifier, formats.read(listing, options, track), track)
+
+
+def _evaluate(classifier: Classifier, source: Source, track: Track) -> Evaluation:
+    part = max(block.part for block in source.blocks)
+    blocks = [block for block in source.blocks if block.part == part]
+    notes = [*source.notes] if part == Part.TRAIN else [*source.notes, f"Scored the {part} split alone."]
+    found, labels = index_labels(blocks, source.names)
+    classes = classifier.stored.classes
+    numbered = not source.names and isinstance(blocks[0].images, np.ndarray)
+    labels = _matched(found, classes, numbered, notes)[labels]
+
+    predicted, loss, problems, tally = np.empty_like(labels), 0.0, [], CleanUpTally()
+    done = 0
+    with track(f"Scoring {counted(len(labels), 'image')}", len(labels)) as advance:
+        for batch in (batch for block in blocks for batch in _fitted(block, classifier)):
+            rows = slice(done, done + len(batch.pixels))
+            problems += [f"\n  {_name(blocks, done + row)}: {error}" for row, error in batch.errors.items()]
+            tally.add(batch.remarks.values())
+            if not problems:
+                logits = classifier.scorer(batch.pixels).astype(np.float64)
+                predicted[rows] = logits.argmax(axis=1)
+                loss += (np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(logits)), labels[rows]]).sum()
+            done = rows.stop
+            advance(len(batch.pixels))
+    if problems:
+        raise UserError(f"cannot score {counted(len(problems), 'image')}:{''.join(problems)}\nRepair or remove each.")
+    matrix = confusion_matrix(labels, predicted, len(classes))
+    summary = scores(matrix, loss / done).model_dump()
+    return Evaluation(**summary, examples=done, matrix=matrix, notes=(*notes, *tally.notes()))
+
+
+def _matched(found: Sequence[str], classes: Sequence[str], numbered: bool, notes: list[str]) -> np.ndarray:
+    """The model's index for each of the data's classes."""
+    index = {name: position for position, name in enumerate(classes)}
+    unknown = [name for name in found if name not in index]
+    if not unknown:
+        return np.array([index[name] for name in found])
+    positions = {str(position): position for position in range(len(classes))}
+    # As in Fashion-MNIST's files, whose labels are places in a list of names that they do not hold.
+    clash = any(name.isdecimal() and positions.get(name) != index[name] for name in classes)
+    if numbered and not clash and positions.keys() >= set(found):
+        notes.append(f"The labels are bare numbers, so they were taken as places among {some(classes)}.")
+        return np.array([positions[name] for name in found])
+    raise UserError(
+        f"the model has no class {some(unknown)}. It knows {some(classes, 20)}. Rename or remove what it does not."
+    )
+
+
+def _fitted(block: Block, classifier: Classifier) -> Iterator[Fitted]:
+    fitter = Fitter(classifier.preprocessing.shape, classifier.preprocessing.fit, classifier.clean_up)
+    if not isinstance(block.images, np.ndarray):
+        return fit_files(block.images, fitter)
+    with located(block.where):
+        images = as_images(block.images, fitter.shape[:2], square_too=True)
+        return fit_array(images, white_level(images), fitter)
+
+
+def _name(blocks: Sequence[Block], position: int) -> str:
+    for block in blocks:
+        if position < len(block.images):
+            break
+        position -= len(block.images)
+    return f"image {position + 1}" if isinstance(block.images, np.ndarray) else block.images[position].name
