@@ -52,8 +52,8 @@ def _list_zip(path: Path, archive: zipfile.ZipFile) -> Listing:
             if not member.flag_bits & _UTF8_FLAG:
                 with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
                     name = name.encode("cp437").decode()
-            if name := _admit(listing, name, is_folder=name.endswith(("/", "\\"))):
-                listing.files.append(Entry(name, member.file_size, partial(archive.open, member)))
+            if tidy := _admit(listing, name, is_folder=name.endswith(("/", "\\"))):
+                listing.files.append(Entry(tidy, member.file_size, partial(archive.open, member)))
     return listing
 
 

@@ -11,6 +11,7 @@ from lenet_jax.data.source import Part
 from lenet_jax.data.wording import counted, some
 
 IMBALANCE = 3
+NAMED_SKIPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +51,16 @@ class Audit:
         skipped = self.collection.skipped
         left_out = list(self.collection.notes)
         if skipped:
-            left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({'; '.join(skipped)}).")
-        return tuple(filter(None, (" ".join(left_out), " ".join(self.warnings()))))
+            left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({some(skipped, NAMED_SKIPS)}).")
+        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copies(), *self.imbalances()]))))
 
-    def warnings(self) -> Iterator[str]:
-        """A sentence for each thing that may make the scores mislead."""
+    def _copies(self) -> Iterator[str]:
         for copies, where in ((self.leaks, "in more than one split"), (self.conflicts, "under more than one label")):
             if copies:
                 yield f"Found {counted(len(copies), 'picture')} {where}, such as {self.describe(copies[0], 2)}."
+
+    def imbalances(self) -> Iterator[str]:
+        """A sentence if some classes are rare, and one for each split that lacks some."""
         classes, train = self.collection.classes, self.counts[Part.TRAIN]
         if train.max() >= IMBALANCE * train.min() and not self.weighted:
             yield (

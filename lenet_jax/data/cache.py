@@ -31,11 +31,11 @@ def cached(listing: Listing, options: Options, build: Build) -> Collection:
     """What `build` makes of these files, from the cache if they have not changed."""
     slot = digest(repr((VERSION, str(listing.root), options)))
     path = cache_folder("data") / f"{slot}-{listing.signature}.images"
-    collection = _in_use.get(path) or _read(path)
+    collection = _usable(_in_use.get(path) or _read(path), options)
     if collection is None:
         try:
-            collection = _write(path, slot, build)
-        except OSError:  # The cache is read-only.
+            collection = _write(path, slot, options, build)
+        except (OSError, NotImplementedError):  # The cache is read-only, or its disk has no locks.
             collection = uncached(build)
     _in_use[path] = collection
     return collection
@@ -47,12 +47,17 @@ def uncached(build: Build) -> Collection:
         return build(store)
 
 
-def _write(path: Path, slot: str, build: Build) -> Collection:
+def _usable(collection: Collection | None, options: Options) -> Collection | None:
+    """Files that were once skipped are tried again by a run that may not skip them."""
+    return None if collection and collection.skipped and not options.skip_unreadable else collection
+
+
+def _write(path: Path, slot: str, options: Options, build: Build) -> Collection:
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f"{slot}.lock")):
-        if collection := _read(path):  # Another process decoded it meanwhile.
+        if collection := _usable(_read(path), options):  # Another process decoded it meanwhile.
             return collection
         # Older states of the same files, and what killed runs left.
         for stale in path.parent.glob(f"*{slot}-*"):
@@ -83,8 +88,8 @@ def _read(path: Path) -> Collection | None:
         promised = facts.pop("images")
         images = mapped(file, tuple(promised["shape"]))
         if index.testzip() is None and _checksum(images) == promised["checksum"]:
-            arrays = {name: np.lib.format.read_array(index.open(name)) for name in _ARRAYS}
-            return Collection(images=images, **arrays, **facts)
+            facts |= {name: np.lib.format.read_array(index.open(name)) for name in _ARRAYS}
+            return Collection(images=images, **facts)
     return None
 
 

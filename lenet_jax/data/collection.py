@@ -31,9 +31,9 @@ class Collection:
     parts: np.ndarray  # int8: the `Part` that the source put it in
     hashes: np.ndarray  # uint64: of its pixels before they were fitted
     moments: np.ndarray  # float64 [count, 2, channels]: the mean of its bytes, and of their squares
-    classes: Sequence[str]
+    classes: list[str]
     numbered: bool  # Whether the source gave bare numbers for labels, and no names.
-    names: Sequence[str] | None  # Paths, if the images were files.
+    names: list[str] | None  # Paths, if the images were files.
     notes: Sequence[str]
     skipped: Sequence[str]  # Each unreadable file, and why.
 
@@ -67,7 +67,7 @@ def collect(source: Source, options: Options, store: IO[bytes], track: Track) ->
         parts=parts[kept],
         hashes=written.hashes,
         moments=written.moments,
-        classes=classes,
+        classes=list(classes),
         numbered=not files and not source.names and all(name.isdecimal() for name in classes),
         names=[file.name for file, keep in zip(files, kept, strict=True) if keep] if files else None,
         notes=source.notes,
@@ -119,7 +119,8 @@ def _write_files(
 
 
 def _write(batches: Iterable[Fitted], count: int, shape: Shape, store: IO[bytes], track: Track) -> _Written:
-    hashes, moments, originals, errors, done = [], [], [], {}, 0
+    hashes, moments, originals, done = [], [], [], 0
+    errors: dict[int, UserError] = {}
     with track(f"Decoding {counted(count, 'image')}", count) as advance:
         for batch in batches:
             readable = batch.originals[:, 0] > 0 if batch.errors else slice(None)
@@ -152,6 +153,11 @@ def _unreadable(files: Sequence[Entry], errors: dict[int, UserError], options: O
     lines = [f"{files[index].name}: {error}" for index, error in errors.items()]
     if options.skip_unreadable and len(errors) < len(files):
         return lines
-    skipping = "" if options.for_model or options.skip_unreadable else ", or add `data.skip_unreadable=true`"
+    raise unreadable_error(lines, may_skip=not (options.for_model or options.skip_unreadable))
+
+
+def unreadable_error(lines: Sequence[str], may_skip: bool = True) -> UserError:
+    """The refusal that lists every unreadable file."""
     listed = "".join(f"\n  {line}" for line in lines)
-    raise UserError(f"cannot read {counted(len(lines), 'file')}:{listed}\nRepair or remove each{skipping}.")
+    skipping = ", or add `data.skip_unreadable=true`" if may_skip else ""
+    return UserError(f"cannot read {counted(len(lines), 'file')}:{listed}\nRepair or remove each{skipping}.")

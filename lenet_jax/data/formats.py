@@ -39,6 +39,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
     source = _READERS[wanted].read(listing, options, track)
+    if named and not options.for_model and len({block.part for block in source.blocks}) < 2:
+        raise UserError(f"it holds only the {source.blocks[0].part} files of `{options.name}`. Add the others.")
     return replace(source, names=dict(enumerate(named.classes))) if named and named.classes else source
 
 
@@ -56,7 +58,7 @@ def _formats_in(listing: Listing) -> list[str]:
             found.add("csv")
         elif kind := cifar.kind(file.filename):
             found.add(kind)
-    others = [name for name in ("idx", "cifar10", "cifar100", "npz", "csv") if name in found]
+    others: list[str] = [name for name in ("idx", "cifar10", "cifar100", "npz", "csv") if name in found]
     if not pictures:
         return others
     return ["folder", *others] if 2 * pictures >= len(listing.files) else [*others, "folder"]

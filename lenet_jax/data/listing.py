@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +38,20 @@ class Listing:
             self.files.append(Entry(name, found.st_size, path))
             # The change time gives away an edit that put the modification time back.
             self.stamps.append(f"{name} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Start the message of any `UserError` with the path, once: a reader has already named a lone file."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path}: {without_name(error, path)}") from None
+
+
+def without_name(error: UserError, path: Path) -> str:
+    """An error's message, less the path or the file's name that it starts with."""
+    return str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
 
 
 def digest(text: str) -> str:

@@ -15,7 +15,7 @@ from lenet_jax.data.audit import Audit
 from lenet_jax.data.cache import cached, uncached
 from lenet_jax.data.collection import Collection, collect
 from lenet_jax.data.dataset import Dataset, Split
-from lenet_jax.data.listing import Listing
+from lenet_jax.data.listing import Listing, naming
 from lenet_jax.data.named import locate
 from lenet_jax.data.readers.npz import from_memory
 from lenet_jax.data.scratch import needing_room
@@ -77,7 +77,7 @@ def read_labelled(path: Path | str, preprocessing: Preprocessing, track: Track =
 
 def _read(listing: Listing, options: Options, track: Track) -> Collection:
     def build(store: IO[bytes]) -> Collection:
-        with looking_inside(listing, track) as inside, located(listing.root):
+        with looking_inside(listing, track) as inside, naming(listing.root):
             return collect(formats.read(inside, options, track), options, store, track)
 
     with needing_room():

@@ -1,4 +1,4 @@
-"""A short cut through the plainest PNG files, where Pillow spends longer on a small file's header than on its pixels."""
+"""A short cut through the plainest PNG files, where Pillow spends longer on the header than on the pixels."""
 
 import struct
 import zlib

@@ -1,5 +1,6 @@
 """Arrays that live on disk, so that data may be larger than memory."""
 
+import errno
 import math
 import tempfile
 from collections.abc import Iterator
@@ -24,7 +25,10 @@ def needing_room() -> Iterator[None]:
     """Report a full disk as a `UserError`."""
     try:
         yield
-    except NoRoomError as error:
+    except (NoRoomError, OSError) as error:
+        # Closing a file that could not be flushed fails again, and hides the first error.
+        if isinstance(error, OSError) and error.errno != errno.ENOSPC:
+            raise
         raise UserError(
             f"{cache_folder('data')}: cannot write the decoded images ({error}). "
             "Free some space, or point LENET_JAX_CACHE at a folder on another disk."

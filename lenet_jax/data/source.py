@@ -55,7 +55,7 @@ class Options:
     shape: Pair | None = None  # Of the image in a flat row.
     label_column: str | int | None = None
     split: str | None = None  # Of EMNIST.
-    skip_unreadable: bool = False
+    skip_unreadable: bool = field(default=False, repr=False)  # No part of the cache's key.
     for_model: bool = False  # Read for a trained model: one split, and `shape` is only a hint.
 
 
@@ -78,7 +78,7 @@ class Source:
     notes: Sequence[str] = field(default_factory=list)
 
 
-def one_for_each_part(blocks: Sequence[Block]) -> Sequence[Block]:
+def one_for_each_part(blocks: Sequence[Block]) -> None:
     """Refuse files that claim the same split: they may be different data sets, or copies."""
     seen: dict[Part, str] = {}
     for block in blocks:
@@ -88,4 +88,3 @@ def one_for_each_part(blocks: Sequence[Block]) -> Sequence[Block]:
                 "Give the path of one, or a folder with one file for each split."
             )
         seen[block.part] = block.where
-    return blocks

@@ -93,10 +93,11 @@ def _hold_out(
     counts = np.bincount(labels, minlength=len(collection.classes))
     needed = len(wanted) + (spec.folds or 1)
     if len(small := np.flatnonzero(counts < needed)):
+        names = [collection.classes[label] for label in small]
         raise UserError(
-            f"too few images to split in {some([collection.classes[label] for label in small])}: a class needs "
-            f"{counted(needed, 'different image')}, and the first has {counts[small[0]]}. Add images, remove the class, "
-            f"or {'use fewer `data.folds`' if spec.folds else 'set `data.validation=0 data.test=0`'}."
+            f"too few images to split in {some(names)}: a class needs "
+            f"{counted(needed, 'different image')}, and `{names[0]}` has {counts[small[0]]}. Add images, "
+            f"remove the class, or {'use fewer `data.folds`' if spec.folds else 'set `data.validation=0 data.test=0`'}."
         )
     ranks, taken = _ranks(labels), np.zeros_like(counts)
     parts = np.full(len(labels), Part.TRAIN, np.int8)

@@ -13,7 +13,7 @@ from lenet_jax.data.arrays import as_images, white_level
 from lenet_jax.data.collection import fit_array
 from lenet_jax.data.entries import Entry
 from lenet_jax.data.fitting import CleanUp, Fitted, Fitter
-from lenet_jax.data.listing import list_path
+from lenet_jax.data.listing import list_path, without_name
 from lenet_jax.data.parallel import fit_files
 from lenet_jax.data.readers import table
 from lenet_jax.data.scratch import needing_room
@@ -55,7 +55,7 @@ def read_unlabelled(
                     yield from _read_many(path, fitter, track)
             except UserError as error:
                 blank = np.zeros((1, *fitter.shape), np.uint8)
-                yield Batch([str(path)], blank, [str(error).removeprefix(f"{path}: ")], [None])
+                yield Batch([str(path)], blank, [without_name(error, path)], [None])
 
 
 def fit_arrays(images: np.ndarray, preprocessing: Preprocessing, clean_up: CleanUp | None = None) -> Iterator[Batch]:

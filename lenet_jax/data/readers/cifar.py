@@ -26,6 +26,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     if not files:
         example = "data_batch_1.bin" if options.name == "cifar10" else "train.bin"
         raise UserError(f"found no file such as `{example}`. Get the binary version; the pickled one is never loaded.")
+    if len({file.filename for file in files}) < len(files):
+        raise UserError("it holds more than one copy of the data. Give the folder of one.")
     names: tuple[str, ...] = _CIFAR10_CLASSES if options.name == "cifar10" else ()
     for file in listing.files:
         if file.filename == _CLASS_FILES[options.name]:

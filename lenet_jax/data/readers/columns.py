@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from lenet_jax.data.arrays import row_shape
 from lenet_jax.data.source import Options
 from lenet_jax.data.wording import some
@@ -21,6 +23,7 @@ class Columns(NamedTuple):
     label: int | None
     others: list[int]  # All that are not pixels, the label among them, last first.
     has_header: bool
+    label_is_assumed: bool  # Nothing named the label, so it is taken to be first.
 
 
 def is_number(cell: str) -> bool:
@@ -40,10 +43,23 @@ def find_columns(first: Sequence[str], options: Options) -> Columns:
     label = _chosen(names, has_header, options.label_column)
     if label is None and has_header:
         label = _by_name(names, others)
-    if label is None and not row_shape(len(names) - len(others), options.shape, options.for_model):
+    assumed = label is None and not row_shape(len(names) - len(others), options.shape, options.for_model)
+    if assumed:
         label = next((column for column in range(len(names)) if column not in others), None)
     others = others if label is None else [*others, label]
-    return Columns(len(names), label, sorted(set(others), reverse=True), has_header)
+    return Columns(len(names), label, sorted(set(others), reverse=True), has_header, assumed)
+
+
+def check_label_is_first(labels: Sequence[str], last: np.ndarray) -> None:
+    """Refuse a table whose first column looks like a corner pixel, while its last looks like classes."""
+    firsts, lasts = Counter(labels), Counter(last.tolist())
+    like_classes = len(lasts) <= min(100, len(last) / 2) and max(lasts.values()) < 0.8 * len(last)
+    like_pixels = max(firsts.values()) > 0.95 * len(labels) or len(firsts) > 3 * len(lasts)
+    if like_classes and like_pixels and all(map(is_number, firsts)):
+        raise UserError(
+            "its last column looks more like labels than its first. Head the right column `label`, "
+            "or to train, set `data.label_column` to -1 for the last or 0 for the first."
+        )
 
 
 def _is_header(names: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
 _LAYOUT = "Put the images in a folder for each class, such as `cats/1.jpg` and `dogs/2.jpg`."
+_ASIDES = ("notes", "docs", "annotations", "labels", "scripts", "notebooks", "logs")  # With no images, not classes.
 
 
 @dataclass
@@ -21,6 +22,7 @@ class _Folder:
     name: str
     pictures: list[Entry] = field(default_factory=list)
     children: dict[str, "_Folder"] = field(default_factory=dict)
+    has_other_files: bool = False
 
     def at(self, path: str) -> "_Folder":
         """The folder at a relative path, added if it is new."""
@@ -35,6 +37,10 @@ class _Folder:
     @property
     def is_filled(self) -> bool:
         return bool(self.pictures) or any(child.is_filled for child in self.children.values())
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.pictures or self.children or self.has_other_files)
 
     @property
     def filled(self) -> list["_Folder"]:
@@ -66,10 +72,11 @@ def _tree(listing: Listing) -> tuple[_Folder, list[str]]:
     root, ignored = _Folder(listing.root.name), []
     by_folder: dict[str, list[Entry]] = defaultdict(list, {name: [] for name in listing.folders})
     for file in listing.files:
-        pictures = by_folder[file.name.rpartition("/")[0]]
+        path = file.name.rpartition("/")[0]
         if file.is_picture:
-            pictures.append(file)
+            by_folder[path].append(file)
         else:
+            root.at(path).has_other_files = True
             ignored.append(file.name)
     for path in sorted(by_folder):
         root.at(path).pictures = sorted(by_folder[path], key=lambda file: file.name)
@@ -82,6 +89,9 @@ def _unwrapped(folder: _Folder) -> _Folder:
         inner = folder.filled[0]
         if not inner.filled or len(inner.all_pictures()) < 2 * len(inner.pictures):  # It is a class.
             break
+        # Beside an empty folder it may be a class too, whose subfolders must not be taken for the classes.
+        if any(other.is_empty for other in folder.children.values()) and not _named_as_splits([inner, *inner.filled]):
+            break
         folder = inner
     return folder
 
@@ -91,7 +101,10 @@ def _splits(top: _Folder) -> dict[Part, list[tuple[str, _Folder]]]:
     splits: dict[Part, list[tuple[str, _Folder]]] = defaultdict(list)
     named = _named_as_splits(top.filled)
     if len({part for part, _ in named}) > 1 and any(_has_classes(folder) for _, folder in named):
-        for part, folder in named:
+        for part, folder in filter(lambda item: item[1].filled, named):
+            if part in splits:
+                rivals = [rival.name for other, rival in named if other == part]
+                raise UserError(f"each of {some(rivals)} could be the {part} split. Rename or move all but one.")
             while len(folder.filled) == 1 and folder.filled[0].filled and _repeats(folder.filled[0], top, part):
                 folder = folder.filled[0]
             splits[part] += folder.children.items()
@@ -103,9 +116,7 @@ def _splits(top: _Folder) -> dict[Part, list[tuple[str, _Folder]]]:
             f"`{unsure[0]}` looks like a split, but {some(others)} beside it does not. Name the others `validation` "
             f"or `test`, or give the path of `{unsure[0]}`. If it is a class, move its images out of its subfolders."
         )
-    elif all(
-        not child.pictures and 1 < len(_named_as_splits(child.filled)) == len(child.filled) for child in top.filled
-    ):
+    elif all(map(_holds_only_splits, top.filled)):
         for child in top.filled:  # The other way round: `cats/train`, `cats/test`.
             for part, folder in _named_as_splits(child.filled):
                 splits[part].append((child.name, folder))
@@ -116,6 +127,10 @@ def _splits(top: _Folder) -> dict[Part, list[tuple[str, _Folder]]]:
 
 def _named_as_splits(folders: Iterable[_Folder]) -> list[tuple[Part, _Folder]]:
     return [(part, folder) for folder in folders if (part := part_named(folder.name)) is not None]
+
+
+def _holds_only_splits(folder: _Folder) -> bool:
+    return not folder.pictures and 1 < len(_named_as_splits(folder.filled)) == len(folder.filled)
 
 
 def _has_classes(folder: _Folder) -> bool:
@@ -130,6 +145,7 @@ def _repeats(inner: _Folder, top: _Folder, part: Part) -> bool:
 def _block(part: Part, classes: list[tuple[str, _Folder]], options: Options) -> Block:
     pictures = [folder.all_pictures() for _, folder in classes]
     empty = [name for (name, _), found in zip(classes, pictures, strict=True) if not found]
+    empty = [name for name in empty if name.lower() not in _ASIDES]
     if empty and part == Part.TRAIN and not options.for_model:
         raise UserError(f"found no images to train on in the class {some(empty)}. Add some, or remove the folder.")
     labels = np.repeat([name for name, _ in classes], [len(found) for found in pictures])

@@ -49,15 +49,15 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
             source = _from_names(arrays, part_of_file(file.name) if len(files) > 1 else Part.TRAIN)
         blocks += source.blocks
         names = names or source.names
-    return Source(one_for_each_part(blocks), names)
+        one_for_each_part(blocks)
+    return Source(blocks, names)
 
 
 def _read_array(stream: IO[bytes], packed: int) -> np.ndarray:
     old = np.lib.format.read_magic(stream) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
     try:
-        shape, by_column, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-            stream
-        )
+        shape, by_column, dtype = read_header(stream)
     except (SyntaxError, TypeError, tokenize.TokenError):
         raise UserError("its header is damaged. Save the file again.") from None
     if dtype.hasobject:

@@ -12,7 +12,7 @@ import numpy as np
 from lenet_jax.data.entries import Entry, unpacked
 from lenet_jax.data.limits import MAX_LINE, check_expansion
 from lenet_jax.data.listing import Listing
-from lenet_jax.data.readers.columns import Columns, find_columns, is_number
+from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
 from lenet_jax.data.scratch import append, mapped, scratch_file
 from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.errors import UserError
@@ -49,13 +49,9 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
                 f"`{file.name}` has {pixels.shape[1]:,} columns of pixels and none of labels. "
                 "Add one, or name it with `data.label_column`."
             )
-        elif len(set(labels)) == 1 and part == Part.TRAIN and not options.for_model:
-            raise UserError(
-                f"every row of `{file.name}` has the label `{labels[0]}`. "
-                "If the label is in the last column, set `data.label_column=-1`."
-            )
         else:
-            one_for_each_part(blocks := [*blocks, Block(file.name, part, pixels, np.array(labels, object))])
+            blocks.append(Block(file.name, part, pixels, np.array(labels, object)))
+            one_for_each_part(blocks)
     if not blocks:
         raise UserError("none of its files has labels.")
     return Source(blocks, notes=notes)
@@ -78,6 +74,8 @@ def read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, 
         if not count:
             raise UserError("it has a header, but no rows of pixels.")
         pixels = mapped(spool, (count, columns.width - len(columns.others)), np.float32)
+        if columns.label_is_assumed:
+            check_label_is_first(labels, pixels[:, -1])
     return pixels, None if columns.label is None else labels
 
 
@@ -96,8 +94,8 @@ def _lines(stream: IO[bytes], packed: int) -> Iterator[str]:
 def _rows(lines: Iterator[str]) -> Iterator[Row]:
     """The rows that are not empty, without the empty cells that spreadsheets leave at their ends."""
     head = list(islice(lines, _HEAD_LINES))
-    # A comma comes last, because it may be a decimal mark. A separator stands between most of a line's numbers.
-    widest = max(head, key=len, default="")
+    widest = max(head, key=lambda line: len(re.findall(r"\d+", line)), default="")
+    # A comma comes last, because it may be a decimal mark.
     separator = next((mark for mark in "\t;|," if 4 * widest.count(mark) > max(4, widest.count(","))), " ")
     reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
     try:

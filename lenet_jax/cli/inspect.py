@@ -1,0 +1,102 @@
+"""`inspect`: the network, the steps, the data's audit and a picture of the inputs, with no training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lenet_jax.cli.tables import show_architecture, show_table
+from lenet_jax.cli.terminal import say, track
+from lenet_jax.compose.request import compose
+from lenet_jax.config.run import Config
+from lenet_jax.data.audit import Audit
+from lenet_jax.data.collection import unreadable_error
+from lenet_jax.data.sheet import MOST_CLASSES, contact_sheet, sample
+from lenet_jax.errors import UserError, located
+from lenet_jax.files import write_whole
+from lenet_jax.results.folder import OUTPUTS
+from lenet_jax.results.lettering import lettered
+from lenet_jax.results.pictures import MAX_NAME_LENGTH, png
+from lenet_jax.results.wording import counted
+from lenet_jax.runner.plan import plan
+from lenet_jax.training.job import Job
+
+MOST_PICTURES = 100
+MOST_COPIES = 6
+
+
+def run(arguments: Sequence[str]) -> int:
+    if not {"--help", "-h"}.isdisjoint(arguments) or (request := compose(arguments)).print_config:
+        from lenet_jax.cli import train
+
+        return train.run(arguments)
+    job, *others = plan([_lenient(config) for config in request.jobs], track)
+    if others:
+        say(f"All {len(request.jobs):,} jobs fit their data. This is the first.\n")
+    audit = job.dataset.audit
+    assert audit is not None
+    _show_network(job)
+    _show_data(job, audit)
+    _show_audit(audit)
+    _write_sheet(job, (request.folder or OUTPUTS) / "inspect.png")
+    if audit.collection.skipped and not request.jobs[0].data.skip_unreadable:
+        with located(job.config.data.path):
+            raise unreadable_error(audit.collection.skipped)
+    return 0
+
+
+def _lenient(config: Config) -> Config:
+    """Skip unreadable files for now, so that one look shows everything that is wrong."""
+    data = config.data.model_copy(update={"skip_unreadable": config.data.name == "folder"})
+    return config.model_copy(update={"data": data})
+
+
+def _show_network(job: Job) -> None:
+    say(f"Model: {job.config.model.name}", style="bold")
+    show_architecture(job.architecture)
+    say(
+        f"Training: {counted(job.epochs, 'epoch')} of {counted(job.recipe.steps_per_epoch, 'step')} at batch "
+        f"{job.recipe.batch_size:,} with {job.config.optim.name}, {counted(job.steps, 'step')} in all\n"
+    )
+
+
+def _show_data(job: Job, audit: Audit) -> None:
+    spec, inputs = job.config.data, job.dataset.preprocessing
+    say(f"Data: {spec.name}" + (f" at {spec.path}" if spec.path else ""), style="bold")
+    ranges = (
+        f"{offset:.3g} to {255 * scale + offset:.3g}" for scale, offset in zip(inputs.scale, inputs.offset, strict=True)
+    )
+    say(f"Images: {inputs.shape} (fit: {inputs.fit}); bytes 0 to 255 become {', '.join(ranges)}\n")
+    columns = [
+        [str(part).title(), *(f"{n:,}" for n in (*counts, counts.sum()))] for part, counts in audit.counts.items()
+    ]
+    show_table(list(zip(["Class", *job.dataset.classes, "Total"], *columns, strict=True)), "<" + ">" * len(columns))
+
+
+def _show_audit(audit: Audit) -> None:
+    say("Audit", style="bold")
+    for copies, where in ((audit.leaks, "in more than one split"), (audit.conflicts, "under more than one label")):
+        shown = f" (the first {MOST_PICTURES} follow)" if len(copies) > MOST_PICTURES else ""
+        say(f"Pictures {where}: {len(copies):,}{shown}")
+        for rows in copies[:MOST_PICTURES]:
+            say(f"  {audit.describe(rows, MOST_COPIES)}")
+    say(f"Unreadable files: {len(audit.collection.skipped):,}")
+    for line in audit.collection.skipped:
+        say(f"  {line}")
+    for line in (*audit.collection.notes, *audit.imbalances()):
+        say(line)
+
+
+def _write_sheet(job: Job, path: Path) -> None:
+    train, augment = job.dataset.train, job.config.augment
+    positions = sample(train)
+    images = train.images(positions)
+    if augment.operations:
+        from lenet_jax.training.augment import preview
+
+        images = preview(augment, images, job.config.seed)
+    captions = [lettered(name[:MAX_NAME_LENGTH]) for name in job.dataset.classes[:MOST_CLASSES]]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, png(contact_sheet(images, train.labels[positions], captions)))
+    except OSError as error:
+        raise UserError(f"{path}: cannot write it ({error.strerror}). Choose a folder with `hydra.run.dir`.") from None
+    say(f"\nWhat the network receives{', with augmentation' if augment.operations else ''}: {path.absolute()}")
