@@ -27,7 +27,7 @@ def needing_room() -> Iterator[None]:
         yield
     except (NoRoomError, OSError) as error:
         # Closing a file that could not be flushed fails again, and hides the first error.
-        if isinstance(error, OSError) and error.errno != errno.ENOSPC:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise UserError(
             f"{cache_folder('data')}: cannot write the decoded images ({error}). "

@@ -1,0 +1,98 @@
+"""Damaged files give data or a `UserError`, and nothing else. FUZZ_EXAMPLES makes the run longer."""
+
+import gzip
+import io
+import os
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lenet_jax.data.decode import decode
+from lenet_jax.data.load import read_labelled
+from lenet_jax.errors import UserError
+from tests.data.samples import encoded, idx_bytes, idx_files, load, model_input, noise, pictures, write
+
+X, Y = noise(8, (3, 3)), np.arange(8) % 2
+FUZZ = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 30)))
+PIECES = st.binary(max_size=4) | st.sampled_from(
+    [b"\xff" * 4, b"\0" * 4, b"-", b'"', b",", b"\n", b"9" * 12, b"e99", b"0"]
+)
+# Many edits fall at the start or the end, where formats keep their structure.
+EDITS = st.lists(
+    st.tuples(st.integers(-130, 130) | st.integers(0, 10**5), st.booleans(), PIECES), min_size=1, max_size=3
+)
+
+
+def damaged(content, edits):
+    content = bytearray(content)
+    for position, overwrite, piece in edits:
+        at = position % (len(content) + 1)
+        content[at : at + len(piece) * overwrite if piece else None] = piece
+    return bytes(content)
+
+
+def saved(save, *arrays, **keywords):
+    buffer = io.BytesIO()
+    save(buffer, *arrays, **keywords)
+    return buffer.getvalue()
+
+
+def archive(name):
+    with tempfile.TemporaryDirectory() as folder:
+        return write(Path(folder, name), pictures({"a": 3, "b": 3}, (3, 3))).read_bytes()
+
+
+def in_npz(member):
+    """Damage under a sound checksum."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as npz:
+        npz.writestr("x.npy", member)
+        npz.writestr("y.npy", saved(np.save, Y))
+    return buffer.getvalue()
+
+
+TABLE = saved(np.savetxt, np.c_[Y, X.reshape(8, 9)], "%d", ",", header="label," + ",".join("abcdefghi"), comments="")
+RECORDS = np.c_[Y, noise(8, (3072,))].astype(np.uint8).tobytes()
+CASES = {
+    "idx images": ("idx", "train-images-idx3-ubyte", idx_bytes(X), bytes),
+    "idx labels": ("idx", "train-labels-idx1-ubyte", idx_bytes(Y), gzip.compress),
+    "gzip": ("idx", "train-images-idx3-ubyte", gzip.compress(idx_bytes(X), mtime=0), bytes),
+    "csv": ("csv", "a.csv", TABLE, bytes),
+    "npz": ("npz", "a.npz", saved(np.savez_compressed, x=X, y=Y), bytes),
+    "npy": ("npz", "a.npz", saved(np.save, X / 255), in_npz),
+    "zip": ("folder", "a.zip", archive("a.zip"), bytes),
+    "tar": ("folder", "a.tar", archive("a.tar"), bytes),
+    "tar.gz": ("folder", "a.tar.gz", archive("a.tar.gz"), bytes),
+    "cifar": ("cifar10", "data_batch_1.bin", RECORDS, bytes),
+}
+COMPANIONS = {"idx": idx_files("train", X, Y), "cifar10": {"test_batch.bin": RECORDS}}
+
+
+@pytest.mark.parametrize("case", CASES)
+@FUZZ
+@given(edits=EDITS)
+def test_a_damaged_file_gives_data_or_a_clear_error(case, edits):
+    name, filename, content, wrap = CASES[case]
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), COMPANIONS.get(name, {}) | {filename: wrap(damaged(content, edits))})
+        path = Path(folder, "" if name in COMPANIONS else filename)
+        with suppress(UserError):
+            dataset = load(path, name)
+            assert dataset.train.labels.max() < len(dataset.classes)
+        with suppress(UserError):
+            assert read_labelled(path, model_input(3)).images.shape[1:] == (3, 3, 1)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP"])
+@FUZZ
+@given(edits=EDITS)
+def test_a_damaged_image_gives_a_picture_or_a_clear_error(kind, edits):
+    with suppress(UserError):
+        picture = decode(damaged(encoded(noise(1, (8, 8, 3))[0], kind), edits))
+        assert len(picture.tobytes()) == picture.width * picture.height * len(picture.mode)
