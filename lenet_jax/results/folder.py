@@ -166,8 +166,12 @@ class RunFolder:
         path = self.path / name
         if not path.exists():
             return []
-        with reading(path, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
-            lines = [line for line in csv.reader(file) if any(map(str.strip, line))]
+        with reading(path, csv.Error):
+            text = path.read_text(encoding="utf-8-sig")
+            # A spreadsheet may have saved the file again, with its own separator and decimal commas.
+            separator = next((mark for mark in ";\t" if mark in text), ",")
+            text = text if separator == "," else text.replace(",", ".")
+            lines = [line for line in csv.reader(text.splitlines(), delimiter=separator) if any(map(str.strip, line))]
             header = [cell.strip().lower() for cell in lines[0]] if lines else []
             if not set(header) >= set(COLUMNS[name]):
                 raise ValueError(f"its first row is not {','.join(COLUMNS[name])}")

@@ -11,7 +11,7 @@ def ranked(groups: Sequence[Group]) -> list[Group]:
     """Give each group its verdict, and return them best first, with the unranked last."""
     pools: dict[frozenset[object], list[tuple[Group, Evidence]]] = {}
     for group in groups:
-        if diverged := [str(run.seed) for run in group.runs if run.diverged]:
+        if diverged := list(dict.fromkeys(str(run.seed) for run in group.runs if run.diverged)):
             group.reason = f"It diverged with seed {some(diverged)}. Lower `optim.lr`, or set `optim.clip`."
         elif any(run.right is None for run in group.runs):
             group.reason = (

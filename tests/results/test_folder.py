@@ -88,6 +88,9 @@ def test_rows_read_back_exactly_also_after_a_spreadsheet_saved_them(run):
     (run.path / "steps.csv").write_bytes(b"\xef\xbb\xbf" + (run.path / "steps.csv").read_bytes() + b",,\r\n")
     assert run.read_steps() == rows
 
+    (run.path / "steps.csv").write_text("Step;Loss;LR\n100;0,25;1E-09\n")
+    assert run.read_steps() == [{"step": 100, "loss": 0.25, "lr": 1e-9}]
+
 
 def test_the_matrix_has_actual_classes_as_rows_and_no_formula(run):
     split = make_split([0, 0, 1], names=["猫/1.png", "猫/2.png", "=A1/1.png"])
