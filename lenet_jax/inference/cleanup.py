@@ -26,10 +26,10 @@ def clean_digit(picture: Image.Image, size: tuple[int, int]) -> tuple[Image.Imag
     if picture.size in (size, (FRAME, FRAME)) and _is_framed(np.asarray(grey)):
         return picture, ()
 
-    from lenet_jax.inference.ink import find_ink, is_dark_on_light  # SciPy takes a while to import.
+    from lenet_jax.inference.ink import find_ink, is_dark_on_light, with_margin  # SciPy takes a while to import.
 
     grey.thumbnail((DETAIL, DETAIL), Image.Resampling.BOX)
-    pixels = np.asarray(grey, np.float32)
+    pixels = with_margin(np.asarray(grey, np.float32))
     inverted = is_dark_on_light(pixels)
     ink = find_ink(pixels if inverted else 255 - pixels)
     if ink is None:

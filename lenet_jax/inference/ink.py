@@ -9,6 +9,15 @@ MIN_EXTENT = 1 / 40  # Of the picture's longer side. Anything smaller is a speck
 STROKE = 0.35  # The share of the strongest ink that counts as part of a stroke.
 
 
+def with_margin(grey: np.ndarray) -> np.ndarray:
+    """Put paper around a tall sliver. A `1` that is cut close fills its picture, and only the corners show paper."""
+    height, width = grey.shape
+    if height < 2.5 * width:
+        return grey
+    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]]
+    return np.pad(grey, height // 2, constant_values=corners[np.abs(corners - np.median(grey[:, width // 2])).argmax()])
+
+
 def is_dark_on_light(grey: np.ndarray) -> bool:
     """Whether the ink is darker than what it is written on."""
     light = grey >= (grey.min() + grey.max()) / 2
