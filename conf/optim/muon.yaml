@@ -5,3 +5,4 @@ momentum: 0.9
 l2: 0.0
 weight_decay: 0.05
 clip: null
+adam_factor: 1.0

@@ -1,5 +1,6 @@
 """Shape inference: a list of layers, placed on images of one shape."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,7 +70,12 @@ class Architecture:
     @cached_property
     def products(self) -> int:
         """How many multiplications the kernels take for one image."""
-        return sum(placed.parameters * placed.output.height * placed.output.width for placed in self.walk())
+        return sum(
+            math.prod(weight.shape) * placed.output.height * placed.output.width
+            for placed in self.walk()
+            for weight in placed.weights.values()
+            if len(weight.shape) > 1
+        )
 
     @cached_property
     def values(self) -> int:
@@ -112,6 +118,8 @@ class Architecture:
         if isinstance(layer, Wide) and layer.features == "classes":
             layer = layer.model_copy(update={"features": self.classes})
         with located(f"model.layers.{name}"):
+            if isinstance(layer, Conv) and layer.init == "whitening" and name != "0":
+                raise UserError("`init: whitening` is computed from the images, so it suits only the first layer.")
             return Placed(name, layer, shape, layer.output_shape(shape))
 
 

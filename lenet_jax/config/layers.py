@@ -35,46 +35,48 @@ class Wide(BaseLayer):
         assert isinstance(self.features, int), "`Architecture` replaces `classes` before it asks for shapes"
         return self.features
 
-
-class Linear(Wide):
-    """A layer that multiplies by a kernel and adds a bias."""
-
-    init: Initializer = "lecun_normal"
-    bias: bool = True
-
-    def _kernel_and_bias(self, shape: tuple[int, ...], fans: tuple[float, float]) -> dict[str, Weight]:
-        bias = {"bias": Weight((self.width,), "offset", "zeros")} if self.bias else {}
-        return {"kernel": Weight(shape, "kernel", self.init, fans), **bias}
+    def _bias(self, wanted: bool) -> dict[str, Weight]:
+        return {"bias": Weight((self.width,), "offset", "zeros")} if wanted else {}
 
 
-class Dense(Linear):
+class Dense(Wide):
     """`{type: dense, features: 120}`. Flattens its input by row, column, then channel. The kernel is [in, out]."""
 
     type: Literal["dense"] = "dense"
+    init: Initializer = "lecun_normal"
+    bias: bool = True
 
     def output_shape(self, shape: Shape) -> Shape:
         return Shape(1, 1, self.width)
 
     def weights(self, shape: Shape) -> dict[str, Weight]:
-        return self._kernel_and_bias((shape.size, self.width), (shape.size, self.width))
+        sizes = shape.size, self.width
+        return {"kernel": Weight(sizes, "kernel", self.init, sizes), **self._bias(self.bias)}
 
 
-class Conv(Linear):
+class Conv(Wide):
     """`{type: conv, features: 6, kernel: 5}`. The kernel is [row, column, in, out].
 
     With `connections`, which lists the input maps that each output map reads, it is [row, column, connection].
+    With `init: whitening` it is computed from the training images, and never trained.
     """
 
     type: Literal["conv"] = "conv"
     kernel: Sizes = 3
     stride: Sizes = 1
     padding: Padding = "same"
+    init: Initializer | Literal["identity", "whitening"] = "lecun_normal"
+    bias: bool = True
     connections: tuple[Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)], ...] | None = None
 
     def window(self, shape: Shape) -> Window:
         return Window.over(shape, self.kernel, self.stride, self.padding)
 
     def output_shape(self, shape: Shape) -> Shape:
+        if self.connections is not None and self.init in ("identity", "whitening"):
+            raise UserError(
+                f"`init: {self.init}` needs every connection. Remove `connections`, or choose another `init`."
+            )
         if self.connections is not None and (
             len(self.connections) != self.width
             or any(max(maps) >= shape.channels or len(set(maps)) < len(maps) for maps in self.connections)
@@ -90,7 +92,9 @@ class Conv(Linear):
         links = shape.channels * self.width if self.connections is None else sum(map(len, self.connections))
         maps = (shape.channels, self.width) if self.connections is None else (links,)
         reach = rows * columns * links
-        return self._kernel_and_bias((rows, columns, *maps), (reach / self.width, reach / shape.channels))
+        role: Any = "buffer" if self.init == "whitening" else "kernel"
+        kernel = Weight((rows, columns, *maps), role, self.init, (reach / self.width, reach / shape.channels))
+        return {"kernel": kernel, **self._bias(self.bias)}
 
     def full_kernel(self, kernel: Any, shape: Shape) -> Any:
         """The stored kernel (a NumPy or jax array) as [row, column, in, out], with zeros for missing connections."""

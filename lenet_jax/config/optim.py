@@ -39,9 +39,10 @@ class Adam(BaseOptim):
 
 
 class Muon(BaseOptim):
-    """Orthogonalised Nesterov momentum for hidden kernels, and Adam for the other weights."""
+    """Orthogonalised Nesterov momentum for hidden kernels, and Adam at `adam_factor` times the rate for the rest."""
 
     name: Literal["muon"]
+    adam_factor: Annotated[PositiveFloat, TRACED]
 
 
 Optim = Annotated[Sgd | Nesterov | Adam | Muon, Field(discriminator="name")]

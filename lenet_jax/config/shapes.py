@@ -71,8 +71,12 @@ class Weight:
 
     shape: tuple[int, ...]
     role: Literal["kernel", "offset", "buffer"]
-    init: Initializer | Literal["quarters", "codes"]
+    init: Initializer | Literal["identity", "whitening", "quarters", "codes"]
     fans: tuple[float, float] = (1, 1)
+
+    @property
+    def collection(self) -> str:
+        return "buffers" if self.role == "buffer" else "params"
 
     @property
     def parameters(self) -> int:

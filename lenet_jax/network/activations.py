@@ -1,21 +1,65 @@
 """The activation functions, by the names that layers use."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
-    "none": lambda x: x,
-    "relu": jax.nn.relu,
-    "leaky_relu": jax.nn.leaky_relu,
-    "elu": jax.nn.elu,
-    "gelu": jax.nn.gelu,
-    "silu": jax.nn.silu,
-    "sigmoid": jax.nn.sigmoid,
-    "tanh": jnp.tanh,
-    "scaled_tanh": lambda x: 1.7159 * jnp.tanh(2 / 3 * x),
+from lenet_jax.network.fusion import barrier
+
+Function = Callable[[jax.Array], jax.Array]
+
+
+class Activation(NamedTuple):
+    """A function and, if it never falls, its slope in terms of its output."""
+
+    function: Function
+    slope: Function | None = None
+
+    @property
+    def monotonic(self) -> bool:
+        return self.slope is not None
+
+
+def _sigmoid(x: jax.Array) -> jax.Array:
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
+
+
+ACTIVATIONS = {
+    "none": Activation(lambda x: x, jnp.ones_like),
+    "relu": Activation(jax.nn.relu, lambda y: (y > 0).astype(y.dtype)),
+    "leaky_relu": Activation(jax.nn.leaky_relu, lambda y: jnp.where(y >= 0, 1, 0.01).astype(y.dtype)),
+    "elu": Activation(jax.nn.elu, lambda y: jnp.minimum(y, 0) + 1),
+    "gelu": Activation(jax.nn.gelu),
+    "silu": Activation(lambda x: x * _sigmoid(x)),
+    "sigmoid": Activation(_sigmoid, lambda y: y * (1 - y)),
+    "tanh": Activation(jnp.tanh, lambda y: 1 - y * y),
+    "scaled_tanh": Activation(lambda x: 1.7159 * jnp.tanh(2 / 3 * x), lambda y: 2 / 3 * (1.7159 - y * y / 1.7159)),
 }
 
-NOT_MONOTONIC = {"gelu", "silu"}
-"""Any other activation can wait until after a max pool, where there are fewer values."""
+
+def in_one_pass(name: str, x: jax.Array) -> jax.Array:
+    """The activation as one loop each way that keeps one array, which is what a CPU's memory traffic calls for."""
+    return x if name == "none" else _in_one_pass(ACTIVATIONS[name], x)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _in_one_pass(activation: Activation, x: jax.Array) -> jax.Array:
+    return barrier(activation.function(x))
+
+
+def _forward(activation: Activation, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    y = _in_one_pass(activation, x)
+    return y, y if activation.monotonic else x
+
+
+def _backward(activation: Activation, kept: jax.Array, grad: jax.Array) -> tuple[jax.Array]:
+    if activation.slope is not None:
+        return (barrier(grad * activation.slope(kept)),)
+    # The barrier makes XLA compute the slope anew, which is faster than storing its parts.
+    return (barrier(jax.jvp(activation.function, (barrier(kept),), (grad,))[1]),)
+
+
+_in_one_pass.defvjp(_forward, _backward)

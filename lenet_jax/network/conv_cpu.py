@@ -45,15 +45,23 @@ def direct(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair = (1, 1))
         sliding(np.eye(size + spare[i]), stride * tile[i], outputs[i] // tile[i], padding[0], x.shape[1 + i])
         for i, (size, stride, padding) in enumerate(zip(*window, strict=True))
     )
-    patches = mix_image(x.astype(kernel.dtype), *unfolding)
-    kernel = barrier(kernel.transpose(3, 0, 1, 2))
+    rows, columns = unfolding
+    # The patch's rows go inside the channels, so that each map is unfolded while it is still in the cache.
+    patches = mix_image(x.astype(kernel.dtype), rows.reshape(1, -1, *rows.shape[2:]), columns)
+    kernel = barrier(kernel.transpose(3, 1, 2, 0))
     shifted = [
-        jnp.pad(kernel, ((0, 0), (i, spare[0] - i), (j, spare[1] - j), (0, 0)))
+        jnp.pad(kernel, ((0, 0), (j, spare[1] - j), (0, 0), (i, spare[0] - i)))
         for i in range(0, spare[0] + 1, window.stride[0])
         for j in range(0, spare[1] + 1, window.stride[1])
     ]
     matrix = barrier(jnp.stack(shifted).reshape(len(shifted) * len(kernel), -1))
-    return recast(product(matrix, patches.reshape(matrix.shape[1], -1)), len(shifted), len(kernel), *patches.shape[3:])
+    return recast(
+        product(matrix, patches.reshape(matrix.shape[1], -1)),
+        len(shifted),
+        len(kernel),
+        rows.shape[1],
+        *patches.shape[4:],
+    )
 
 
 def winograd(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair) -> jax.Array:

@@ -13,12 +13,3 @@ barrier = lax.optimization_barrier
 def recast(x: jax.Array, *shape: int) -> jax.Array:
     """A reshape that no loop crosses, forward or back. It copies nothing."""
     return barrier(barrier(x).reshape(shape))
-
-
-@jax.custom_vjp
-def gradient_barrier(x: jax.Array) -> jax.Array:
-    """The identity, whose gradient is written out once for all its users."""
-    return x
-
-
-gradient_barrier.defvjp(lambda x: (x, None), lambda _, grad: (barrier(grad),))

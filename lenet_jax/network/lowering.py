@@ -8,11 +8,12 @@ from typing import NamedTuple
 import jax
 
 from lenet_jax.config.architecture import Architecture, Placed
-from lenet_jax.config.layers import BatchNorm
-from lenet_jax.config.shapes import Pair, Shape, Window
+from lenet_jax.config.layers import BatchNorm, Pool, Subsample
+from lenet_jax.config.shapes import Pair, Window
 from lenet_jax.network import conv_accelerator
 from lenet_jax.network.winograd import MOST_PRODUCTS
 
+PIECE_VALUES = 2**20
 WRITE_COST = 12  # A CPU writes one value to its cache in the time of this many multiplications.
 
 
@@ -25,10 +26,12 @@ class Target:
     population: int = 1  # How many networks run side by side on one device.
 
 
-def accelerator_conv(target: Target, shape: Shape, window: Window, features: int) -> Callable[..., jax.Array]:
+def accelerator_conv(target: Target, placed: Placed, window: Window) -> Callable[..., jax.Array]:
     """The lowering for a GPU or a TPU."""
+    if "gpu" in FORCE:
+        return getattr(conv_accelerator, FORCE["gpu"](placed))
     # cuDNN pays off for wide layers. For narrow ones it is slow, and `vmap` makes it a slower grouped convolution.
-    if target.platform != "gpu" or shape.channels * features > 1024 or shape.width > 64:
+    if target.platform != "gpu" or placed.input.channels * placed.output.channels > 1024 or placed.input.width > 64:
         return conv_accelerator.native
     return conv_accelerator.banded if target.population >= 8 else conv_accelerator.patches
 
@@ -43,9 +46,12 @@ class CpuConv(NamedTuple):
 FORCE = {}
 
 
-def cpu_conv(target: Target, placed: Placed, window: Window, pool: Window | None, batch: int) -> CpuConv:
+def cpu_conv(target: Target, placed: Placed, window: Window, following: Placed | None, batch: int) -> CpuConv:
     """The cheapest way by a count of products and of values written."""
     ways = [CpuConv()]
+    pool = (
+        following.layer.window(following.input) if following and isinstance(following.layer, Pool | Subsample) else None
+    )
     if pool and pool.size == pool.stride and max(pool.size) <= 4 and pool.padding == ((0, 0), (0, 0)):
         ways.append(CpuConv(tile=pool.size))
     if window.stride == (1, 1) and min(window.size) > 1:
@@ -75,11 +81,10 @@ def _cpu_cost(way: CpuConv, target: Target, placed: Placed, window: Window, pool
     return passes * products * channels * features + WRITE_COST * (written + kernel_values)
 
 
-PIECE = None
-
-
 def batch_pieces(target: Target, architecture: Architecture, batch: int) -> int:
     """Into how many pieces to cut a batch, so that each one's values stay in a CPU's cache."""
     if target.platform != "cpu" or any(isinstance(placed.layer, BatchNorm) for placed in architecture.walk()):
         return 1
-    return max(1, batch // PIECE) if PIECE else 1
+    # Each piece adds a pass over the parameters, and fewer than 64 images make the rows too short.
+    size = 64 * max(1, max(PIECE_VALUES, architecture.parameters) // (64 * architecture.values))
+    return -(-batch // size) if batch >= 2 * size else 1

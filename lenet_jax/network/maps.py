@@ -5,14 +5,15 @@ from typing import NamedTuple
 import jax
 from jax import lax
 
-from lenet_jax.network.fusion import barrier, gradient_barrier, recast
+from lenet_jax.network.fusion import barrier, recast
 
 BATCH_FIRST = "NHWC"
 BATCH_LAST = "CHWN"
+TILED = "TCHWN"  # H and W count the windows of a pool, and T the places in each.
 
 
 class Maps(NamedTuple):
-    """A 4-D array whose axes are named by `order`: N for the batch, H for rows, W for columns, C for channels."""
+    """An array whose axes are named by `order`: N for the batch, H for rows, W for columns, C for channels."""
 
     array: jax.Array
     order: str
@@ -42,13 +43,13 @@ class Maps(NamedTuple):
         rows = recast(recast(self.array, channels, -1, batch).swapaxes(0, 1), -1, batch)
         return rows.T.reshape(batch, height, width, channels)
 
-    def written(self) -> "Maps":
-        """On a CPU, end XLA's loops here. An accelerator's compiler does best when left alone."""
-        return self.holding(barrier(self.array)) if self.order.endswith("N") else self
+    def rows(self) -> jax.Array:
+        """[batch, values], with each image's values by row, column, then channel."""
+        return self.to(BATCH_FIRST).reshape(self.size("N"), -1)
 
-    def fanned_out(self) -> "Maps":
-        """Likewise, for the gradient alone."""
-        return self.holding(gradient_barrier(self.array)) if self.order.endswith("N") else self
+    @classmethod
+    def of_rows(cls, rows: jax.Array) -> "Maps":
+        return cls(rows[:, None, None], BATCH_FIRST)
 
     def padded(self, padding: tuple[tuple[int, int], ...], value: float = 0.0) -> "Maps":
         """With (before, after) more rows and columns of `value`. A negative count cuts some off."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from lenet_jax.config.shapes import Window
 from lenet_jax.network.fusion import barrier, recast
-from lenet_jax.network.maps import BATCH_LAST, Maps, taps
+from lenet_jax.network.maps import BATCH_LAST, TILED, Maps, taps
 from lenet_jax.network.rows import mix_image, sliding, take
 
 MOST_TAPS_AT_ONCE = 9
@@ -37,7 +37,7 @@ def max_of_tiles(tiles: jax.Array) -> jax.Array:
     return largest(tiles)
 
 
-def mean_of_tiles(tiles: jax.Array) -> jax.Array:
+def _mean_of_tiles(tiles: jax.Array) -> jax.Array:
     """The mean over the first axis. XLA sums slices faster than it reduces a short axis."""
     count = len(tiles)
     mean = jax.custom_vjp(lambda tiles: reduce(jnp.add, list(barrier(tiles))) / count)
@@ -81,6 +81,9 @@ def _max_of_rows(x: jax.Array, windows: np.ndarray) -> jax.Array:
 
 def pool(maps: Maps, window: Window, largest: bool) -> Maps:
     """The largest or the mean value in each window. Padding is never counted."""
+    if maps.order == TILED:
+        tiles = maps.array
+        return Maps(tiles[0] if len(tiles) == 1 else (max_of_tiles if largest else _mean_of_tiles)(tiles), BATCH_LAST)
     lengths = maps.size("H"), maps.size("W")
     rows, columns = (
         _places(length, count, *axis)

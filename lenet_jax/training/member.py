@@ -152,7 +152,7 @@ class Member:
 
     def _fresh(self) -> State:
         job = self.job
-        weights = initial_weights(job.architecture, job.dataset.classes, job.config.seed)
+        weights = initial_weights(job.architecture, job.dataset, job.config.seed)
         if job.config.train.init_from is not None:
             weights |= transferred(read_model(job.config.train.init_from), job.architecture, job.dataset.classes)
         return fresh_state(job.program, weights)

@@ -27,7 +27,8 @@ def make_optimizer(optim: Optim, rate: float | jax.Array, architecture: Architec
             muon = optax.chain(
                 optax.trace(optim.momentum, nesterov=True), optax.stateless_with_tree_map(lambda g, _: orthogonal(g))
             )
-            parts = {True: muon, False: optax.scale_by_adam(optim.momentum, 0.99)}
+            adam = optax.chain(optax.scale_by_adam(optim.momentum, 0.99), optax.scale(optim.adam_factor))
+            parts = {True: muon, False: adam}
             rule = [optax.partition(parts, {name: name in hidden for name in kernels}), descend]
     return optax.chain(
         optax.identity() if optim.clip is None else _clip(optim.clip),

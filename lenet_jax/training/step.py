@@ -13,7 +13,8 @@ from jax import lax
 from lenet_jax.config.spec import map_traced, traced_values
 from lenet_jax.network import noise
 from lenet_jax.network.lowering import Target
-from lenet_jax.network.module import Network, Training
+from lenet_jax.network.module import Network
+from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Normalisation, normalisation, normalised
 from lenet_jax.training.augment import augmented
 from lenet_jax.training.devices import BATCH_AXIS
