@@ -36,12 +36,16 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         options = replace(options, name=present[0])
     named = NAMED.get(options.name)
     wanted = named.format if named else options.name
+    if named and wanted not in present and present[:1] == ["folder"]:  # Such sets are often passed on as pictures.
+        wanted = "folder"
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
     source = _READERS[wanted].read(listing, options, track)
     if named and not options.for_model and len({block.part for block in source.blocks}) < 2:
         raise UserError(f"it holds only the {source.blocks[0].part} files of `{options.name}`. Add the others.")
-    return replace(source, names=dict(enumerate(named.classes))) if named and named.classes else source
+    if named and named.classes and wanted == named.format:
+        return replace(source, names=dict(enumerate(named.classes)))
+    return source
 
 
 def _formats_in(listing: Listing) -> list[str]:
