@@ -81,7 +81,7 @@ def _show_audit(audit: Audit) -> None:
     say(f"Unreadable files: {len(audit.collection.skipped):,}")
     for line in audit.collection.skipped:
         say(f"  {line}")
-    for line in (*audit.collection.notes, *audit.imbalances()):
+    for line in (*audit.collection.notes, *audit.class_warnings()):
         say(line)
 
 

@@ -1,5 +1,7 @@
 """What is wrong or surprising in a data set: leaks, conflicting labels, imbalance and files left out."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,15 +54,15 @@ class Audit:
         left_out = list(self.collection.notes)
         if skipped:
             left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({some(skipped, NAMED_SKIPS)}).")
-        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copies(), *self.imbalances()]))))
+        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copies(), *self.class_warnings()]))))
 
     def _copies(self) -> Iterator[str]:
         for copies, where in ((self.leaks, "in more than one split"), (self.conflicts, "under more than one label")):
             if copies:
                 yield f"Found {counted(len(copies), 'picture')} {where}, such as {self.describe(copies[0], 2)}."
 
-    def imbalances(self) -> Iterator[str]:
-        """A sentence if some classes are rare, and one for each split that lacks some."""
+    def class_warnings(self) -> Iterator[str]:
+        """A sentence on classes that are rare, that a split lacks, or whose names differ only by a slip."""
         classes, train = self.collection.classes, self.counts[Part.TRAIN]
         if train.max() >= IMBALANCE * train.min() and not self.weighted:
             yield (
@@ -70,6 +72,12 @@ class Audit:
         for part, counts in self.counts.items():
             if missing := [classes[label] for label in np.flatnonzero(counts == 0)]:
                 yield f"The {part} split has no {some(missing)}."
+        alike = defaultdict(list)
+        for name in classes:
+            alike[unicodedata.normalize("NFKC", name).casefold().strip(" .")].append(name)
+        for spelling, names in alike.items():
+            if len(names) > 1 and len(spelling) > 1:  # `A` and `a` are different letters.
+                yield f"{some(names)} are separate classes; if they are one, spell them alike."
 
     @cached_property
     def _parts(self) -> np.ndarray:

@@ -106,16 +106,14 @@ def _write_files(
 
     sample = [] if options.size and options.channels else files[: deciding.sum() : -(-deciding.sum() // _SAMPLE)]
     originals = [batch.originals for batch in fit_files(sample, Fitter(Shape(1, 1, 1), "stretch"))]
-    shape = choose_shape(np.concatenate([np.zeros((1, 3), np.int32), *originals]), options)
-    for _ in range(2):
-        store.seek(0)
-        store.truncate()
-        written = _write(fit_files(files, Fitter(shape, options.fit)), len(files), shape, store, track)
-        _unreadable(files, written.errors, options)
-        shape = choose_shape(written.originals[deciding], options)
-        if shape == written.shape:
-            break
-    return written
+    guess = choose_shape(np.concatenate([np.zeros((1, 3), np.int32), *originals]), options)
+    written = _write(fit_files(files, Fitter(guess, options.fit)), len(files), guess, store, track)
+    _unreadable(files, written.errors, options)
+    if (shape := choose_shape(written.originals[deciding], options)) == guess:
+        return written
+    store.seek(0)
+    store.truncate()
+    return _write(fit_files(files, Fitter(shape, options.fit)), len(files), shape, store, track)
 
 
 def _write(batches: Iterable[Fitted], count: int, shape: Shape, store: IO[bytes], track: Track) -> _Written:

@@ -47,6 +47,11 @@ class Entry(NamedTuple):
             return b""
 
     @property
+    def is_gzipped(self) -> bool:
+        """Browsers unpack a download and keep its name, so the content decides."""
+        return self.start().startswith(b"\x1f\x8b")
+
+    @property
     def is_picture(self) -> bool:
         """Whether the file is meant as an image: by its suffix, or by its content if it has no proper suffix."""
         stem, _, suffix = self.filename.rpartition(".")
@@ -73,6 +78,6 @@ def reading(where: object) -> Iterator[None]:
 
 @contextmanager
 def unpacked(entry: Entry) -> Iterator[IO[bytes]]:
-    """A file's content, gzipped or not. Browsers unpack a download and keep its name, so the content decides."""
+    """A file's content, gzipped or not."""
     with reading(entry.name), entry.open() as stream:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if entry.start().startswith(b"\x1f\x8b") else stream
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if entry.is_gzipped else stream

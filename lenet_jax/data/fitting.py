@@ -1,6 +1,7 @@
 """Many images at a time, from files or arrays, brought to one shape."""
 
 import hashlib
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -74,9 +75,9 @@ class Fitter:
         for index in range(count):
             try:
                 picture = fetch(index)
-                samples = picture.tobytes()
+                samples, (width, height) = picture.tobytes(), picture.size
                 essence = _without_false_colour(samples) if picture.mode == "RGB" else samples
-                original = (picture.height, picture.width, len(essence) // (picture.height * picture.width))
+                original = (height, width, len(essence) // (height * width))
                 ready = picture
                 if self.clean_up:
                     ready, remarks[index] = self.clean_up(picture.copy())
@@ -108,7 +109,7 @@ def _content(payload: Payload) -> bytes:
     if isinstance(payload, bytes):
         return payload
     try:
-        with open(payload, "rb", buffering=0) as file:  # noqa: PTH123 - a `Path` costs a fifth of a small decode
-            return file.read()
+        with io.FileIO(payload) as file:  # Unbuffered, and with no `Path`: both are slow beside a small decode.
+            return file.readall()
     except OSError as error:
         raise UserError(f"it cannot be opened ({error.strerror})") from None

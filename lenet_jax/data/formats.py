@@ -41,11 +41,19 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
     source = _READERS[wanted].read(listing, options, track)
+    if named and wanted == "folder" and not _could_be(options.name, source):
+        raise UserError(f"these folders are not a copy of `data={options.name}`. Use `data=folder`.")
     if named and not options.for_model and len({block.part for block in source.blocks}) < 2:
         raise UserError(f"it holds only the {source.blocks[0].part} files of `{options.name}`. Add the others.")
     if named and named.classes and wanted == named.format:
         return replace(source, names=dict(enumerate(named.classes)))
     return source
+
+
+def _could_be(name: str, source: Source) -> bool:
+    """`data.path=photos` alone means `data=mnist`, whose model would clean photos up as if they were digits."""
+    has_splits = len({block.part for block in source.blocks}) > 1
+    return has_splits and (name != "mnist" or all(map(str.isdecimal, source.blocks[0].labels)))
 
 
 def _formats_in(listing: Listing) -> list[str]:

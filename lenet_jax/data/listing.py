@@ -30,7 +30,7 @@ class Listing:
     def add(self, name: str, path: str) -> None:
         """Add a file on disk."""
         try:
-            found = os.stat(path)  # noqa: PTH116 - a `Path` for each file doubles the time of a warm load
+            found = os.stat(path)  # noqa: PTH116 - a `Path` for each file would slow every warm load
         except OSError:  # A broken link stays in the list, to be reported if it should have been an image.
             self.files.append(Entry(name, 0, path))
             self.stamps.append(name)
@@ -89,9 +89,9 @@ def _walk(listing: Listing, folder: Path, prefix: str, above: frozenset[Path]) -
         name = prefix + child.name
         if is_litter(child.name):
             listing.litter.append(name)
-        elif child.is_dir():
-            _walk(listing, Path(child.path), f"{name}/", above | {real})
         elif child.is_file() or not Path(child.path).exists():
             listing.add(name, child.path)
+        elif child.is_dir():
+            _walk(listing, Path(child.path), f"{name}/", above | {real})
         else:  # A pipe or a device, which might never answer.
             listing.litter.append(name)

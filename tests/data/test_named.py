@@ -14,7 +14,7 @@ from lenet_jax.config.data import DataSpec
 from lenet_jax.data.load import load_dataset
 from lenet_jax.data.named import NAMED
 from lenet_jax.errors import UserError
-from tests.data.samples import contents, encoded, idx_bytes, idx_files, load, noise, pairs, write
+from tests.data.samples import contents, encoded, idx_bytes, idx_files, load, noise, pairs, pictures, write
 
 X, Y = noise(40), np.arange(40) % 10
 FILES = idx_files("train", X[:30], Y[:30]) | idx_files("t10k", X[30:], Y[30:])
@@ -126,9 +126,14 @@ def test_a_local_copy_must_be_the_whole_set(tmp_path):
         load(write(tmp_path, idx_files("train", X, Y)), "kmnist")
 
 
-def test_a_path_without_its_format_says_which_to_choose(tmp_path):
+@pytest.mark.parametrize("counts", [{"0": 3, "1": 3}, {"train/a": 3, "train/b": 3, "test/a": 1}])
+def test_a_path_without_its_format_says_which_to_choose(tmp_path, counts):
     with pytest.raises(UserError, match="Use `data=folder`"):
-        load(write(tmp_path, {"a/1.png": encoded(X[0])}), "mnist")
+        load(write(tmp_path, pictures(counts)), "mnist")
+
+
+def test_a_named_set_may_be_a_copy_in_class_folders(tmp_path):
+    assert load(write(tmp_path, pictures({"train/0": 3, "train/1": 3, "test/0": 1})), "mnist").classes == ("0", "1")
 
 
 def test_emnist_is_turned_upright_and_its_letters_start_at_one(tmp_path):

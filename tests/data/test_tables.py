@@ -30,6 +30,7 @@ FORMS = {
     "label last": text([*row[1:], row[0]] for row in [["Class", *NAMES], *ROWS]),
     "label in the middle": text([*row[1:5], row[0], *row[5:]] for row in [["species", *NAMES], *ROWS]),
     "rows and columns as names": text([["label", *(f"{r}x{c}" for r in range(4) for c in range(4))], *ROWS]),
+    "columns sorted by name": text(zip(*sorted(zip(*HEADED, strict=True)), strict=True)),
     "pandas index": text([["", "label", *range(16)], *([index, *row] for index, row in enumerate(ROWS))]),
     "numbered header": text([range(17), *ROWS]),
     "id column": text([["ImageId", *HEADED[0]], *([index, *row] for index, row in enumerate(ROWS))]),
@@ -58,6 +59,14 @@ def test_labels_are_text(tmp_path):
     rows = [[label, *row] for label, row in zip(["007", "1e3", "no", "猫"], PIXELS, strict=False)]
 
     assert set(load_text(tmp_path, text(rows)).classes) == {"007", "1e3", "no", "猫"}
+
+
+def test_labels_that_differ_by_a_slip_are_pointed_out(tmp_path):
+    rows = [[label, *row] for label, row in zip(["cat", "Cat.", "A", "a"], PIXELS, strict=False)]
+
+    assert load_text(tmp_path, text(rows)).findings == (
+        "`cat`, `Cat.` are separate classes; if they are one, spell them alike.",
+    )
 
 
 def test_an_unnamed_last_label_is_not_taken_for_a_pixel(tmp_path):

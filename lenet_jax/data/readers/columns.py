@@ -22,6 +22,7 @@ class Columns(NamedTuple):
     width: int
     label: int | None
     others: list[int]  # All that are not pixels, the label among them, last first.
+    order: list[int] | slice  # What puts the pixels in order, once the others are gone.
     has_header: bool
     label_is_assumed: bool  # Nothing named the label, so it is taken to be first.
 
@@ -47,7 +48,16 @@ def find_columns(first: Sequence[str], options: Options) -> Columns:
     if assumed:
         label = next((column for column in range(len(names)) if column not in others), None)
     others = others if label is None else [*others, label]
-    return Columns(len(names), label, sorted(set(others), reverse=True), has_header, assumed)
+    pixels = [name for column, name in enumerate(names) if column not in others]
+    order = _numbered_order(pixels) if has_header else slice(None)
+    return Columns(len(names), label, sorted(set(others), reverse=True), order, has_header, assumed)
+
+
+def _numbered_order(names: Sequence[str]) -> list[int] | slice:
+    """A sort by name leaves `pixel10` before `pixel2`. Where each name has a number of its own, that decides."""
+    matches = [re.fullmatch(r"\D*(\d{1,9})\D*", name) for name in names]
+    numbers = [int(match[1]) for match in matches if match]
+    return np.argsort(numbers).tolist() if len(set(numbers)) == len(names) else slice(None)
 
 
 def check_label_is_first(labels: Sequence[str], last: np.ndarray) -> None:

@@ -86,8 +86,11 @@ def read_array(file: Entry) -> np.ndarray:
         if len(sizes) < 4 * magic[3]:
             raise UserError("it is cut short within its header. Copy or download it again.")
         shape, dtype = struct.unpack(f">{magic[3]}I", sizes), np.dtype(_TYPES[magic[2]])
-        if file.start().startswith(b"\x1f\x8b"):
-            check_expansion(math.prod(shape) * dtype.itemsize, file.size)
+        size = math.prod(shape) * dtype.itemsize
+        if file.is_gzipped:
+            check_expansion(size, file.size)
+        elif isinstance(file.source, str) and 0 < size == file.size - stream.tell():
+            return np.memmap(file.source, dtype, "r", stream.tell(), shape)
         array = spooled(stream, shape, dtype)
         if stream.read(1):
             raise UserError(f"it holds more than the {shape} values that its header promises. Copy it again.")

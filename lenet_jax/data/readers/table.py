@@ -15,6 +15,7 @@ from lenet_jax.data.listing import Listing
 from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
 from lenet_jax.data.scratch import append, mapped, scratch_file
 from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
+from lenet_jax.data.wording import counted
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
@@ -46,7 +47,7 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
             notes.append(f"Ignored `{file.name}`, which has no labels.")
         elif labels is None:
             raise UserError(
-                f"`{file.name}` has {pixels.shape[1]:,} columns of pixels and none of labels. "
+                f"{file.name}: it has {pixels.shape[1]:,} columns of pixels and none of labels. "
                 "Add one, or name it with `data.label_column`."
             )
         else:
@@ -69,7 +70,7 @@ def read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, 
                     labels.append(_label(line, cells[columns.label], options))
                 for column in columns.others:
                     del cells[column]
-            append(spool, _pixels(batch))
+            append(spool, _pixels(batch)[:, columns.order])
             count += len(batch)
         if not count:
             raise UserError("it has a header, but no rows of pixels.")
@@ -138,7 +139,9 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 def _check_width(line: int, cells: Sequence[str], width: int) -> None:
     if len(cells) != width:
-        raise UserError(f"line {line} has {len(cells):,} values, but other lines have {width:,}. Mend or remove it.")
+        raise UserError(
+            f"line {line} has {counted(len(cells), 'value')}, but other lines have {width:,}. Mend or remove it."
+        )
 
 
 def _label(line: int, cell: str, options: Options) -> str:
