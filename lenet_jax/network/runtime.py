@@ -9,6 +9,7 @@ from typing import Any
 import jax
 
 from lenet_jax.files import cache_folder
+from lenet_jax.network.repair import repair_when_unreadable
 
 CACHE_BYTES = 2**31
 
@@ -28,6 +29,7 @@ def configure() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+        repair_when_unreadable(folder)
 
 
 def compiler_options(platform: str, deterministic: bool = False) -> dict[str, Any]:
