@@ -5,4 +5,5 @@ momentum: 0.9
 l2: 0.0
 weight_decay: 0.05
 clip: null
-adam_factor: 1.0
+head_factor: 0.3
+bias_factor: 1.0

@@ -39,10 +39,11 @@ class Adam(BaseOptim):
 
 
 class Muon(BaseOptim):
-    """Orthogonalised Nesterov momentum for hidden kernels, and Adam at `adam_factor` times the rate for the rest."""
+    """Orthogonalised Nesterov momentum for hidden kernels, and Adam for the last kernel and the biases."""
 
     name: Literal["muon"]
-    adam_factor: Annotated[PositiveFloat, TRACED]
+    head_factor: Annotated[PositiveFloat, TRACED]
+    bias_factor: Annotated[PositiveFloat, TRACED]
 
 
 Optim = Annotated[Sgd | Nesterov | Adam | Muon, Field(discriminator="name")]

@@ -30,8 +30,8 @@ def _frozen(value: Any) -> Any:
 
 def map_traced(function: Callable[[Any], Any], value: T) -> T:
     """Copy a spec with `function` applied to every traced field that is not null, in order of declaration."""
-    if type(value) is tuple:
-        return tuple(map_traced(function, item) for item in value)  # type: ignore[return-value]
+    if type(value) is tuple:  # A named tuple, such as a shape, holds no specs.
+        return tuple(map_traced(function, item) for item in value)  # type: ignore[return-value, attr-defined]
     if not isinstance(value, Spec):
         return value
     changes = {}

@@ -56,9 +56,3 @@ class Maps(NamedTuple):
         widths = dict(zip("HW", padding, strict=True))
         config = [(*widths.get(axis, (0, 0)), 0) for axis in self.order]
         return self.holding(lax.pad(self.array, self.array.dtype.type(value), config))
-
-
-def taps(x: jax.Array, axis: int, size: int, stride: int) -> list[jax.Array]:
-    """For each place in a window that slides along `axis`, the values that it passes over."""
-    reach = (x.shape[axis] - size) // stride * stride + 1
-    return [lax.slice_in_dim(x, start, start + reach, stride, axis) for start in range(size)]

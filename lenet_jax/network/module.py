@@ -10,7 +10,7 @@ from jax import lax
 
 from lenet_jax.config import layers
 from lenet_jax.config.architecture import Architecture, Placed
-from lenet_jax.network import conv_cpu, lowering, noise
+from lenet_jax.network import conv, lowering, noise
 from lenet_jax.network.activations import ACTIVATIONS, in_one_pass
 from lenet_jax.network.fusion import barrier, recast
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, TILED, Maps
@@ -56,8 +56,9 @@ class Network(nn.Module):
                 return self._conv(placed, layer, maps, following)
             case layers.Dense():
                 kernel = self._weight(placed, "kernel").astype(self.target.precision)
-                result = jnp.float32 if self.target.platform == "cpu" else None
-                rows = jnp.matmul(maps.rows().astype(kernel.dtype), kernel, preferred_element_type=result)
+                rows = jnp.matmul(
+                    maps.rows().astype(kernel.dtype), kernel, preferred_element_type=self.target.maps_type
+                )
                 return self._biased(placed, Maps.of_rows(rows))
             case layers.Pool():
                 return pool(maps, layer.window(placed.input), largest=layer.type == "max_pool")
@@ -86,21 +87,19 @@ class Network(nn.Module):
             case layers.Activation() | layers.Dropout():
                 return maps
 
-    def _conv(self, placed: Placed, conv: layers.Conv, maps: Maps, following: Placed | None) -> Maps:
+    def _conv(self, placed: Placed, layer: layers.Conv, maps: Maps, following: Placed | None) -> Maps:
         """`TILED` output is meant for the pool that follows, and still lacks its bias."""
-        kernel = conv.full_kernel(self._weight(placed, "kernel"), placed.input).astype(self.target.precision)
-        window = conv.window(placed.input)
-        if self.target.platform != "cpu":
-            convolve = lowering.accelerator_conv(self.target, placed, window)
-            return self._biased(placed, Maps(convolve(maps, kernel, window), BATCH_FIRST))
-        way = lowering.cpu_conv(self.target, placed, window, following, maps.size("N"))
-        if way.winograd:
-            array = conv_cpu.winograd(maps.to(BATCH_LAST), kernel, window, way.tile)
-        else:
-            array = conv_cpu.direct(maps.to(BATCH_LAST), kernel, window, way.tile)
-            if len(array) > 1:
-                return Maps(array, TILED)
-        return self._biased(placed, Maps(recast(array, *array.shape[-4:]), BATCH_LAST))
+        kernel = layer.full_kernel(self._weight(placed, "kernel"), placed.input).astype(self.target.precision)
+        window = layer.window(placed.input)
+        kind, tile = lowering.conv_way(self.target, self.architecture, placed, following, maps.size("N"))
+        if kind == "native":
+            return self._biased(placed, Maps(conv.native(maps.to(BATCH_FIRST), kernel, window), BATCH_FIRST))
+        if kind == "winograd":
+            return self._biased(placed, Maps(conv.winograd(maps.to(BATCH_LAST), kernel, window, tile), BATCH_LAST))
+        tiles = conv.direct(maps.to(BATCH_LAST), kernel, window, tile, self.target.maps_type)
+        if len(tiles) > 1:
+            return Maps(tiles, TILED)
+        return self._biased(placed, Maps(recast(tiles, *tiles.shape[1:]), BATCH_LAST))
 
     def _batch_norm(self, placed: Placed, layer: layers.BatchNorm, maps: Maps) -> Maps:
         if maps.order == BATCH_LAST:

@@ -6,10 +6,11 @@ from functools import reduce
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from lenet_jax.config.shapes import Window
 from lenet_jax.network.fusion import barrier, recast
-from lenet_jax.network.maps import BATCH_LAST, TILED, Maps, taps
+from lenet_jax.network.maps import BATCH_LAST, TILED, Maps
 from lenet_jax.network.rows import mix_image, sliding, take
 
 MOST_TAPS_AT_ONCE = 9
@@ -86,8 +87,8 @@ def pool(maps: Maps, window: Window, largest: bool) -> Maps:
         return Maps(tiles[0] if len(tiles) == 1 else (max_of_tiles if largest else _mean_of_tiles)(tiles), BATCH_LAST)
     lengths = maps.size("H"), maps.size("W")
     rows, columns = (
-        _places(length, count, *axis)
-        for length, count, *axis in zip(lengths, window.positions(*lengths), *window, strict=True)
+        _places(length, count, size, stride, padding)
+        for length, count, size, stride, padding in zip(lengths, window.positions(*lengths), *window, strict=True)
     )
     if maps.order != BATCH_LAST:
         return _pool_slices(maps, window, largest, np.outer((rows >= 0).sum(1), (columns >= 0).sum(1)))
@@ -126,6 +127,8 @@ def _pool_slices(maps: Maps, window: Window, largest: bool, counts: np.ndarray) 
         tiles = tiles.transpose(2, 4, 0, 1, 3, 5)
         return maps.holding(max_of_tiles(tiles.reshape(-1, *tiles.shape[2:])))
     for axis in (2, 1):
-        blocks = taps(x, axis, window.size[axis - 1], window.stride[axis - 1])
+        size, stride = window.size[axis - 1], window.stride[axis - 1]
+        reach = (counts.shape[axis - 1] - 1) * stride + 1
+        blocks = [lax.slice_in_dim(x, start, start + reach, stride, axis) for start in range(size)]
         x = max_of_tiles(jnp.stack(blocks)) if largest else reduce(jnp.add, blocks)
     return maps.holding(x if largest else x / counts[:, :, None].astype(x.dtype))

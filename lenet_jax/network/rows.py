@@ -1,7 +1,7 @@
-"""Fixed sparse maps between the rows of an array: all the copying that a CPU's convolutions and pools need.
+"""Fixed sparse maps between the rows of an array: all the copying that convolutions and pools need.
 
 Padding, striding, unfolding, averaging and Winograd's transforms are each one such map, and the gradient of one is
-another. XLA turns a gather of whole rows into a vectorised loop on all cores, which it does not do for pads and stacks.
+another. XLA makes a gather of whole rows a vectorised loop on all of a CPU's cores, which a pad or a stack is not.
 """
 
 from functools import reduce
@@ -22,9 +22,20 @@ def take(x: jax.Array, sources: np.ndarray) -> jax.Array:
     _, groups, places, run = x.shape
     first = (sources // places * groups * places + sources % places).astype(np.int32)
     index = first[:, None] + places * lax.iota(np.int32, groups)[:, None]
+    return _rows(x.reshape(-1, run), index.ravel()).reshape(*index.shape, run)
+
+
+@jax.custom_batching.custom_vmap
+def _rows(x: jax.Array, index: jax.Array) -> jax.Array:
     numbers = lax.GatherDimensionNumbers(offset_dims=(1,), collapsed_slice_dims=(0,), start_index_map=(0,))
-    taken = lax.gather(x.reshape(-1, run), index.reshape(-1, 1), numbers, (1, run), mode="promise_in_bounds")
-    return taken.reshape(*index.shape, run)
+    return lax.gather(x, index[:, None], numbers, (1, x.shape[1]), mode="promise_in_bounds")
+
+
+@_rows.def_vmap
+def _rows_of_members(members: int, _: object, x: jax.Array, index: jax.Array) -> tuple[jax.Array, bool]:
+    """Still one gather of rows. jax's own rule moves the members next to the run, and back again."""
+    index = index + x.shape[1] * lax.iota(np.int32, members)[:, None]
+    return _rows(x.reshape(-1, x.shape[2]), index.ravel()).reshape(members, -1, x.shape[2]), True
 
 
 def mix(x: jax.Array, matrix: np.ndarray) -> jax.Array:

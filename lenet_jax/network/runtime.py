@@ -32,15 +32,22 @@ def configure() -> None:
         repair_when_unreadable(folder)
 
 
-def compiler_options(platform: str, deterministic: bool = False) -> dict[str, Any]:
-    """XLA's options for one of our programs."""
+def compiler_options(platform: str, deterministic: bool = False, tuned: bool = False) -> dict[str, Any]:
+    """XLA's options for one of our programs. `tuned` has a GPU try many kernels for each product, for seconds."""
     if platform == "cpu":
         return {
+            # The default order runs independent loops on different cores, which then trade their caches.
             "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
             "xla_cpu_prefer_vector_width": 512,
-            "xla_cpu_enable_fast_min_max": False,
+            "xla_cpu_enable_fast_min_max": False,  # A maximum that dropped NaN would hide a divergence.
         }
-    return {"xla_gpu_deterministic_ops": True} if deterministic and platform == "gpu" else {}
+    if platform == "gpu":
+        return {
+            "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+            "xla_gpu_deterministic_ops": deterministic,
+            "xla_gpu_enable_triton_gemm": tuned and not deterministic,
+        }
+    return {}
 
 
 def compiled(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Callable[..., Any]:

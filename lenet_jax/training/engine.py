@@ -23,8 +23,9 @@ from lenet_jax.training.state import State, Variables
 from lenet_jax.training.step import Knobs, Program, advance
 
 # A chunk of this cost takes a few tenths of a second, which keeps progress live and Ctrl-C prompt.
-CPU_CHUNK_COST, ACCELERATOR_CHUNK_COST = 5 * 10**10, 2 * 10**13
+CPU_CHUNK_COST, ACCELERATOR_CHUNK_COST = 10**11, 4 * 10**13
 MOST_CHUNK_STEPS = 512
+QUICK_STEP_COST, BLOCK_STEPS = 10**10, 16
 STREAM_CHUNK_BYTES = 2**25
 KEPT_PROGRAMS = 16
 
@@ -66,6 +67,9 @@ class Engine:
             PartitionSpec(MEMBER_AXIS, BATCH_AXIS),
         )
         self._advance, self._score = advancing.result(), scorer.result()
+        if placement.platform != "cpu":  # A first call loads the kernels, which is part of compiling.
+            spare = self._stacked(states)
+            jax.block_until_ready(self._advance(spare, self._knobs, *self._feed(0), np.int32(0), np.int32(1)))
 
     def advance(self, first: int) -> np.ndarray:
         """Train one chunk. Gives [member, step, (loss, correct answers, rate)]."""
@@ -87,7 +91,7 @@ class Engine:
     def states(self) -> list[State]:
         """Each member's state, as NumPy arrays."""
         leaves, structure = jax.tree.flatten(hosts.fetch(self._state))
-        return [structure.unflatten([leaf[member] for leaf in leaves]) for member in range(self.members)]
+        return [jax.tree.unflatten(structure, [leaf[member] for leaf in leaves]) for member in range(self.members)]
 
     def _stacked(self, trees: Sequence[Any]) -> Any:
         filled = [*trees, *[trees[-1]] * (self.placement.size - len(trees))]
@@ -116,7 +120,9 @@ class Engine:
                     mapped = jax.shard_map(
                         mapped, mesh=placement.mesh, in_specs=specs, out_specs=result, check_vma=False
                     )
-                options = runtime.compiler_options(placement.platform, self.program.recipe.deterministic)
+                # Tuning pays only in a step so quick that launching its kernels is most of it.
+                tuned = function.func is advance and self.program.block > 1 and placement.members_per_device == 1
+                options = runtime.compiler_options(placement.platform, self.program.recipe.deterministic, tuned)
                 _programs[key] = _compilers.submit(
                     runtime.compiled, jax.jit(mapped, donate_argnums=donate), arguments, options
                 )
@@ -136,7 +142,9 @@ def _program(job: Job, placement: Placement) -> Program:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
     target = Target(placement.platform, recipe.precision, members)
     pieces = batch_pieces(target, recipe.architecture, recipe.batch_size // placement.shards)
-    return Program(recipe, target, max(chunk, 1), placement.shards, pieces, placement.streamed)
+    quick = placement.platform != "cpu" and recipe.step_cost * members < QUICK_STEP_COST
+    block = max(1, min(BLOCK_STEPS, chunk // 8)) if quick else 1
+    return Program(recipe, target, max(chunk, 1), block, placement.shards, pieces, placement.streamed)
 
 
 def _over_members(function: functools.partial, per_member: list[bool], members: int) -> Callable[..., Any]:

@@ -10,7 +10,9 @@ from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.optim import Adam, Muon, Nesterov, Optim, Sgd
 
 
-def make_optimizer(optim: Optim, rate: float | jax.Array, architecture: Architecture) -> optax.GradientTransformation:
+def make_optimizer(
+    optim: Optim, rate: float | jax.Array, architecture: Architecture, precision: str = "float32"
+) -> optax.GradientTransformation:
     """Clip, add `l2`, apply the rule at this step's rate, then shrink the kernels by `rate * weight_decay`."""
     kernels = {name: weight.role == "kernel" for name, weight in architecture.weights.items() if weight.parameters}
     descend = optax.scale(-rate)
@@ -23,13 +25,16 @@ def make_optimizer(optim: Optim, rate: float | jax.Array, architecture: Architec
         case Adam():
             rule = [optax.scale_by_adam(optim.momentum, optim.beta2, optim.epsilon), descend]
         case Muon():
-            hidden = [name for name, is_kernel in kernels.items() if is_kernel][:-1]
-            muon = optax.chain(
-                optax.trace(optim.momentum, nesterov=True), optax.stateless_with_tree_map(lambda g, _: orthogonal(g))
-            )
-            adam = optax.chain(optax.scale_by_adam(optim.momentum, 0.99), optax.scale(optim.adam_factor))
-            parts = {True: muon, False: adam}
-            rule = [optax.partition(parts, {name: name in hidden for name in kernels}), descend]
+            head = [name for name, is_kernel in kernels.items() if is_kernel][-1:]
+            kinds = {name: "head" if name in head else "hidden" if kernels[name] else "bias" for name in kernels}
+            orthogonalise = optax.stateless_with_tree_map(lambda update, _: orthogonal(update, precision))
+            adam = optax.scale_by_adam(optim.momentum, 0.99)
+            factors = {"head": optim.head_factor, "bias": optim.bias_factor, "hidden": 1.0}
+            parts = {True: optax.chain(optax.trace(optim.momentum, nesterov=True), orthogonalise), False: adam}
+            rule = [
+                optax.partition(parts, {name: kind == "hidden" for name, kind in kinds.items()}),
+                optax.partition({kind: optax.scale(-rate * factor) for kind, factor in factors.items()}, kinds),
+            ]
     return optax.chain(
         optax.identity() if optim.clip is None else _clip(optim.clip),
         optax.add_decayed_weights(optim.l2, kernels),
@@ -47,13 +52,13 @@ def _clip(limit: float) -> optax.GradientTransformation:
     return optax.stateless(clipped)
 
 
-def orthogonal(update: jax.Array) -> jax.Array:
+def orthogonal(update: jax.Array, precision: str = "float32") -> jax.Array:
     """The update with all singular values near 1 (Newton-Schulz), scaled to Adam's usual root mean square of 0.2."""
     x = update.reshape(-1, update.shape[-1])
     tall = x.shape[0] > x.shape[1]
     x = x.T if tall else x
-    x = x / (jnp.linalg.norm(x) + 1e-7)
+    x = (x / (jnp.linalg.norm(x) + 1e-7)).astype(precision)
     for _ in range(4):
         gram = x @ x.T
-        x = 3.4445 * x + (-4.7750 * gram + 2.0315 * gram @ gram) @ x
-    return (x.T if tall else x).reshape(update.shape) * (0.2 * math.sqrt(max(x.shape)))
+        x = (3.4445 * jnp.eye(len(x), dtype=x.dtype) - 4.7750 * gram + 2.0315 * (gram @ gram)) @ x
+    return (x.T if tall else x).reshape(update.shape).astype(update.dtype) * (0.2 * math.sqrt(max(x.shape)))

@@ -32,6 +32,7 @@ class Program:
     recipe: Recipe  # Blanked.
     target: Target
     chunk: int  # The most steps in one call.
+    block: int = 1  # How many steps run between two looks at the count, which on a GPU are trips to the host.
     shards: int = 1  # How many devices share each batch.
     pieces: int = 1  # How many parts of its share a device takes in turn.
     streamed: bool = False  # Whether each call brings its own images, already in order.
@@ -93,9 +94,16 @@ def advance(
             lax.optimization_barrier(pixels).reshape(share, *recipe.image), answers, rows, (rows < size) / size
         )
         state, record = train_step(program, recipe, knobs, carry[0], batch, first + number)
-        return state, carry[1].at[number].set(record)
+        if program.block > 1:  # The last block may reach past the count.
+            state = jax.tree.map(functools.partial(jnp.where, number < count), state, carry[0])
+        return state, carry[1].at[number].set(record, mode="drop")
 
-    return lax.fori_loop(0, count, body, (state, jnp.zeros((program.chunk, 3), jnp.float32)))
+    def block(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+        numbers = index * program.block + jnp.arange(program.block)
+        return lax.scan(lambda carry, number: (body(number, carry), None), carry, numbers)[0]
+
+    carry = state, jnp.zeros((program.chunk, 3), jnp.float32)
+    return lax.fori_loop(0, -(-count // program.block), block if program.block > 1 else body, carry)
 
 
 def train_step(
@@ -118,7 +126,9 @@ def train_step(
         buffers = state.variables["buffers"]  # Batch norm, which changes them, is never cut into pieces.
     loss, correct, grads = lax.psum(totals, BATCH_AXIS) if program.shards > 1 else totals
     rate = recipe.optim.lr * rate_factor(recipe.schedule, step, knobs.steps)
-    updates, optimizer = make_optimizer(recipe.optim, rate, recipe.architecture).update(grads, state.optimizer, params)
+    updates, optimizer = make_optimizer(recipe.optim, rate, recipe.architecture, recipe.precision).update(
+        grads, state.optimizer, params
+    )
     variables = {"params": optax.apply_updates(params, updates), "buffers": buffers}
     average = None
     if recipe.average is not None:

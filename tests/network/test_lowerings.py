@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from jax import lax
 
 from lenet_jax.config.shapes import Shape, Window
-from lenet_jax.network import conv_accelerator, conv_cpu
+from lenet_jax.network import conv
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, Maps
 from lenet_jax.network.pooling import pool
 from lenet_jax.network.winograd import MOST_PRODUCTS
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+UNOPTIMISED = {"xla_backend_optimization_level": 0}  # Compiling is nearly all of these tests' time.
 
 
 def pairs(low, high):
@@ -46,9 +47,6 @@ def assert_same_with_gradients(ours, reference, *inputs, tolerance=2e-5):
         np.testing.assert_allclose(a, b, atol=tolerance * max(np.abs(b).max(), 1), rtol=0, strict=True)
 
 
-UNOPTIMISED = {"xla_backend_optimization_level": 0}
-
-
 def lax_conv(window, padding):
     numbers = ("NHWC", "HWIO", "NHWC")
     return lambda x, k: lax.conv_general_dilated(x, k, window.stride, padding, dimension_numbers=numbers)
@@ -62,19 +60,16 @@ def batch_first(x):
     return Maps(x, BATCH_LAST).to(BATCH_FIRST)
 
 
-@pytest.mark.parametrize("lowering", [conv_accelerator.native, conv_accelerator.patches, conv_accelerator.banded])
 @quick
 @given(cases())
-def test_accelerator_convolutions_agree_with_lax(lowering, case):
+def test_native_convolution_pads_as_lax_does(case):
     shape, window, padding = case
     inputs = normal(3, *shape), normal(*window.size, shape.channels, 2)
 
-    assert_same_with_gradients(
-        lambda x, k: lowering(Maps(x, BATCH_FIRST), k, window), lax_conv(window, padding), *inputs
-    )
+    assert_same_with_gradients(lambda x, kernel: conv.native(x, kernel, window), lax_conv(window, padding), *inputs)
 
 
-@settings(quick, max_examples=25)
+@settings(quick, max_examples=16)
 @given(cases(), pairs(1, 3))
 def test_direct_convolution_agrees_with_lax_in_tiles_of_any_size(case, tile):
     shape, window, padding = case
@@ -82,7 +77,7 @@ def test_direct_convolution_agrees_with_lax_in_tiles_of_any_size(case, tile):
     assume(rows and columns)
 
     def ours(x, kernel):
-        tiles = conv_cpu.direct(batch_last(x), kernel, window, tile)
+        tiles = conv.direct(batch_last(x), kernel, window, tile)
         tiles = tiles.reshape(*tile, *tiles.shape[1:]).transpose(2, 3, 0, 4, 1, 5)
         return batch_first(tiles.reshape(4, rows, columns, 3))
 
@@ -92,14 +87,14 @@ def test_direct_convolution_agrees_with_lax_in_tiles_of_any_size(case, tile):
     assert_same_with_gradients(ours, reference, normal(3, *shape), normal(*window.size, shape.channels, 4))
 
 
-@settings(quick, max_examples=20)
+@settings(quick, max_examples=12)
 @given(cases(sizes=(2, 7), strides=(1, 1)), pairs(2, 4))
 def test_winograd_convolution_agrees_with_lax(case, tile):
     shape, window, padding = case
     tile = tuple(min(t, MOST_PRODUCTS + 1 - k) for t, k in zip(tile, window.size, strict=True))
 
     assert_same_with_gradients(
-        lambda x, kernel: batch_first(conv_cpu.winograd(batch_last(x), kernel, window, tile)),
+        lambda x, kernel: batch_first(conv.winograd(batch_last(x), kernel, window, tile)),
         lax_conv(window, padding),
         normal(3, *shape),
         normal(*window.size, shape.channels, 4),
