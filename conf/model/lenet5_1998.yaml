@@ -16,4 +16,4 @@ layers:
   - {type: subsample, activation: scaled_tanh}  # S4
   - {type: dense, features: 120, activation: scaled_tanh}  # C5
   - {type: dense, features: 84, activation: scaled_tanh}  # F6
-  - {type: rbf, features: classes}
+  - {type: rbf, features: classes, scale: 0.05}  # Softens the loss. The nearest glyph wins at any scale.
