@@ -80,11 +80,10 @@ class Display(Observer):
 
     def ended(self, job: Job, folder: RunFolder, metrics: Metrics) -> None:
         with self._lock:
-            self._ended += 1
+            self._ended += metrics.status != "interrupted"
         if metrics.message:
             who = f"Job {folder.path.name}" if folder.path.name.isdecimal() else "The run"
-            verb = "was interrupted" if metrics.status == "interrupted" else metrics.status
-            terminal.note(f"{who} {verb}. {metrics.message}", "red")
+            terminal.note(f"{who} {metrics.status}. {metrics.message}", "red")
 
     def stopped(self) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 """The entry point: picks the subcommand, and turns mistakes into messages and exit codes."""
 
+import contextlib
+import difflib
 import gc
 import importlib
 import os
@@ -18,7 +20,14 @@ def main(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
     name, *words = arguments if arguments and arguments[0] in SUBCOMMANDS else ("train", *arguments)
     try:
-        return importlib.import_module(f"lenet_jax.cli.{name}").run(words)
+        if name == "train" and words and words[0].isalpha():
+            _refuse_misspelt(words[0])
+        code = importlib.import_module(f"lenet_jax.cli.{name}").run(words)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # The reader has seen enough, as `head` does. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except UserError as error:
         note(f"Error: {error}", style="red")
         return 2
@@ -44,7 +53,15 @@ def program() -> int:
     return code
 
 
+def _refuse_misspelt(word: str) -> None:
+    if word.lower() == "train":
+        raise UserError(f"`{word}` is not a command. Leave it out: training is what happens by default.")
+    if nearest := difflib.get_close_matches(word.lower(), SUBCOMMANDS, n=1, cutoff=0.65):
+        raise UserError(f"`{word}` is not a command. Did you mean `{nearest[0]}`?")
+
+
 def _abandon(code: int) -> NoReturn:
     """Exit without waiting for threads that are compiling, or for processes that will never answer."""
-    sys.stdout.flush()
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.flush()
     os._exit(code)

@@ -12,7 +12,7 @@ from lenet_jax.text import command
 def show_outcome(outcome: Outcome, seconds: float) -> int:
     """Print the results, and give the exit code."""
     if not outcome.runs:  # Another process of the group speaks for this one.
-        return 130 if outcome.stopped else 0
+        return outcome.exit_code
     if outcome.comparison:
         tables.show_comparison(outcome.comparison)
     if outcome.sweep:
@@ -25,7 +25,7 @@ def show_outcome(outcome: Outcome, seconds: float) -> int:
     say(f"Folder: {outcome.folder}")
     if not {"running", "interrupted", "failed"}.isdisjoint(outcome.statuses):
         note(f"{'Saved and stopped. ' * outcome.stopped}To continue: {command('resume', outcome.folder)}")
-    return 130 if outcome.stopped else int(not outcome.succeeded)
+    return outcome.exit_code
 
 
 def _show_run(run: RunFolder, seconds: float) -> None:

@@ -1,8 +1,7 @@
 """Carrying out a request, or finishing an interrupted one."""
 
-import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from lenet_jax.config.launcher import Launcher, Local, Slurm
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError
 from lenet_jax.results.folder import find_runs, job_folder, locked, new_folder
+from lenet_jax.runner.group import by_leader, in_group, leading
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.search import check_search, read_search, run_search
@@ -31,10 +31,10 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
     if arrays is not None and isinstance(request.launcher, Slurm):
         raise UserError("launcher: arrays in memory cannot reach a cluster. Save them, and use `data=npz`.")
     _check(jobs, request.launcher, request.search)
-    writes = _leading()
-    folder = _shared_folder(request.folder) if _in_group() else new_folder(request.folder)
-    session = _session(request.launcher, folder, request.arguments, observer, planner, writes)
-    with locked(folder) if writes else nullcontext():
+    folder = Path(by_leader(lambda: str(new_folder(request.folder))))
+    session = _session(request.launcher, folder, request.arguments, observer, planner, leading())
+    with ExitStack() as held:
+        by_leader(lambda: held.enter_context(locked(folder)))
         if request.search:
             run_search(request.search, session)
         else:
@@ -55,11 +55,11 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
     await_earlier_tasks(folder, observer)
     if not search and runs[0].path != folder and runs[-1].path != job_folder(folder, len(runs) - 1):
         observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")
-    writes = _leading()
-    with locked(folder) if writes else nullcontext():
+    with ExitStack() as held:
+        by_leader(lambda: held.enter_context(locked(folder)))
         described = [run for run in runs if run.has_metrics()]
         arguments = described[0].read_environment().get("command", ()) if described else ()
-        session = _session(launcher, folder, arguments, observer, writes=writes)
+        session = _session(launcher, folder, arguments, observer, writes=leading())
         unfinished = session.unfinished(runs)
         if not unfinished and not (search and len(search.points) < search.settings.trials):
             observer.note("Nothing was left to train.")
@@ -89,7 +89,7 @@ def _session(launcher: Launcher, *arguments: Any, **options: Any) -> Session:
 
 
 def _check(jobs: Sequence[Job], launcher: Launcher, search: Search | None) -> None:
-    if _in_group() and (search or isinstance(launcher, Slurm)):
+    if in_group() and (search or isinstance(launcher, Slurm)):
         raise UserError("A search or `launcher=slurm` starts from one process. Unset JAX_COORDINATOR_ADDRESS.")
     if search:
         check_search(search, jobs)
@@ -106,30 +106,3 @@ def _check_devices(jobs: Sequence[Job]) -> None:
             from lenet_jax.training.devices import available
 
             available(job.config)
-
-
-def _in_group() -> bool:
-    return bool(os.environ.get("JAX_COORDINATOR_ADDRESS"))
-
-
-def _leading() -> bool:
-    if not _in_group():
-        return True
-    from lenet_jax.training import hosts
-
-    hosts.join()
-    return hosts.leading()
-
-
-def _shared_folder(requested: Path | None) -> Path:
-    """The leader makes the folder, and all processes learn its path or the reason why there is none."""
-    from lenet_jax.training import hosts
-
-    try:
-        answer = {"path": str(new_folder(requested))} if hosts.leading() else {}
-    except UserError as error:
-        answer = {"error": str(error)}
-    answer = hosts.from_leader(answer)
-    if "error" in answer:
-        raise UserError(answer["error"])
-    return Path(answer["path"])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from lenet_jax.results.folder import RunFolder, find_runs
 from lenet_jax.results.metrics import Status
+from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.session import Session
 
 if TYPE_CHECKING:
@@ -27,20 +28,24 @@ class Outcome:
         return not self.stopped and all(status == "finished" for status in self.statuses)
 
     @property
+    def exit_code(self) -> int:
+        return 130 if self.stopped else int(not self.succeeded)
+
+    @property
     def sweep(self) -> bool:
         return any(run.path != self.folder for run in self.runs)
 
 
 def conclude(session: Session) -> Outcome:
     """Write the report of a session's run or sweep."""
-    if not session.writes:
-        return Outcome(session.folder, [], [], session.stop.is_set())
-    from lenet_jax.results import report
-
-    runs = find_runs(session.folder)
-    statuses = [run.read_metrics().status if run.has_metrics() else "running" for run in runs]
+    runs = find_runs(session.folder) if session.writes else []
+    statuses = by_leader(lambda: [run.read_metrics().status if run.has_metrics() else "running" for run in runs])
     stopped = session.stop.is_set() and not {"running", "interrupted"}.isdisjoint(statuses)
     outcome = Outcome(session.folder, runs, statuses, stopped)
+    if not session.writes:
+        return outcome
+    from lenet_jax.results import report
+
     if not outcome.sweep:
         if statuses == ["finished"]:
             report.write_report(runs[0])

@@ -9,15 +9,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.errors import UserError
+from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
+from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.signals import stopping_on_signals
+from lenet_jax.text import command
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
 
 OVER = ("finished", "diverged")
 """Training again would change nothing."""
+STOPPING = "Stopping at the next chance to save. Press Ctrl-C again to leave at once."
 
 
 class Session:
@@ -49,11 +52,15 @@ class Session:
             RunFolder(self.folder if first_number is None else job_folder(self.folder, first_number + number))
             for number in range(len(jobs))
         ]
-        # Last first, so that a kill in this instant leaves a gap in the numbers for `resume` to report.
-        for job, folder in reversed(list(zip(jobs, folders, strict=True))) if self.writes else ():
-            folder.write_config(job.config)
-            self._describe(job, folder, devices=None)
-            folder.write_metrics(job.metrics("running"))
+
+        def write() -> None:
+            # Last first, so that a kill in this instant leaves a gap in the numbers for `resume` to report.
+            for job, folder in reversed(list(zip(jobs, folders, strict=True))):
+                folder.write_config(job.config)
+                self._describe(job, folder, devices=None)
+                folder.write_metrics(job.metrics("running"))
+
+        by_leader(write)
         return folders
 
     def unfinished(self, folders: Sequence[RunFolder]) -> dict[Job, RunFolder]:
@@ -75,13 +82,21 @@ class Session:
         """Train jobs to their end, each from its folder's checkpoint if there is one."""
         if not folders:
             return
-        with stopping_on_signals(self.stop):
+        with stopping_on_signals(self.stop, lambda: self.observer.note(STOPPING)):
             from lenet_jax.training import devices
             from lenet_jax.training.scheduler import Scheduler
 
-            for job, folder in folders.items() if self.writes else ():
-                self._describe(job, folder, [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)])
-            Scheduler(folders, self.observer, self.stop, self._hold).run()
+            def describe() -> None:
+                for job, run in folders.items():
+                    self._describe(job, run, [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)])
+
+            try:
+                by_leader(describe)
+                Scheduler(folders, self.observer, self.stop, self._hold).run()
+            except LostPeerError as error:
+                raise LostPeerError(
+                    f"{error}\nTo continue, run on every host: {command('resume', self.folder)}"
+                ) from None
 
     def _hold(self, run: RunFolder) -> AbstractContextManager[object]:
         return locked(run.path) if self.writes and run.path != self.folder else nullcontext()

@@ -3,12 +3,15 @@
 import functools
 import json
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
-from lenet_jax.errors import UserError
+from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.network import runtime
 
 T = TypeVar("T")
@@ -22,6 +25,8 @@ def join() -> None:
     address = os.environ.get("JAX_COORDINATOR_ADDRESS")
     if not address or jax.distributed.is_initialized():
         return
+    # That service would take over SIGTERM, which here saves and stops every process.
+    jax.config.update("jax_enable_preemption_service", False)
     count, index = os.environ.get("JAX_NUM_PROCESSES"), os.environ.get("JAX_PROCESS_ID")
     try:
         # Without the two numbers, jax takes them from SLURM, MPI or the TPU's own settings.
@@ -46,6 +51,18 @@ def leading() -> bool:
     return jax.process_index() == 0
 
 
+@contextmanager
+def in_contact() -> Iterator[None]:
+    """Turn the error of an exchange that nobody answered into a `LostPeerError`."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not several() or "RESOURCE_EXHAUSTED" in str(error):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise LostPeerError(f"Lost contact with another process: {cause}") from error
+
+
 def fetch(tree: T) -> T:
     """A NumPy copy of a tree of arrays, wherever their shards are."""
     if not several():
@@ -55,6 +72,7 @@ def fetch(tree: T) -> T:
     return multihost_utils.process_allgather(tree, tiled=True)
 
 
+@in_contact()
 def any_of(flags: list[bool]) -> list[bool]:
     """For each flag, whether any process has it set."""
     if not several():
@@ -64,6 +82,14 @@ def any_of(flags: list[bool]) -> list[bool]:
     return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
 
 
+def agreed(stop: threading.Event) -> bool:
+    """Whether any process has been asked to stop. If so, this one has been too."""
+    if stopping := any_of([stop.is_set()])[0]:
+        stop.set()
+    return stopping
+
+
+@in_contact()
 def from_leader(value: Any) -> Any:
     """The leading process's version of some plain data."""
     if not several():

@@ -15,6 +15,7 @@ class Journal:
         self.step = 0
         self.history: list[Row] = []
         self.steps: list[Row] = []
+        self.best_epoch: int | None = None  # Only under early stopping.
         self.recent = np.empty((0, 3), np.float32)  # (loss, correct answers, rate) of steps still needed for a row
 
     def add(self, records: np.ndarray) -> None:
@@ -22,13 +23,17 @@ class Journal:
         before, every = self.step, self.job.config.train.log_every
         self.step += len(records)
         self.recent = np.concatenate([self.recent[-max(every, self.job.recipe.steps_per_epoch) :], records])
-        ends = list(range(before // every * every + every, self.step + 1, every))
-        if self.step == self.job.steps and self.step % every:
-            ends.append(self.step)
-        for end in ends:
-            stop = len(self.recent) - (self.step - end)
-            window = self.recent[stop - (end % every or every) : stop]
-            self.steps.append({"step": end, "loss": _short(window[:, 0].mean()), "lr": _short(window[-1, 2])})
+        self.steps += map(self._step_row, range(before // every * every + every, self.step + 1, every))
+
+    def close(self) -> None:
+        """Give a row to the steps since the last one. No more may follow."""
+        if self.step > (self.steps[-1]["step"] if self.steps else 0):
+            self.steps.append(self._step_row(self.step))
+
+    def _step_row(self, end: int) -> Row:
+        every, stop = self.job.config.train.log_every, len(self.recent) - (self.step - end)
+        window = self.recent[stop - (end % every or every) : stop]
+        return {"step": end, "loss": _short(window[:, 0].astype(float).mean()), "lr": _short(window[-1, 2])}
 
     def end_epoch(self, logits: np.ndarray | None) -> Row:
         """Close the epoch, given the logits of the validation images if there are any."""
@@ -47,15 +52,15 @@ class Journal:
         if validation is not None and logits is not None:
             scores = Predictions.from_logits(validation, logits).scores(recipe.classes)
             row.update(validation_loss=scores.loss, validation_accuracy=scores.accuracy)
-        self.history.append(row)
+        self.add_epoch(row)
         return row
 
-    @property
-    def best_epoch(self) -> int | None:
-        """Under early stopping, the first epoch with the highest validation accuracy, then the lowest loss."""
-        if self.job.config.train.patience is None or not self.history:
-            return None
-        return max(self.history, key=lambda row: (row["validation_accuracy"], -row["validation_loss"]))["epoch"]
+    def add_epoch(self, row: Row) -> None:
+        """Take a row of history. The best is the first with the highest validation accuracy, then the lowest loss."""
+        self.history.append(row)
+        if self.job.config.train.patience is not None:
+            rows = [self.history[self.best_epoch - 1], row] if self.best_epoch else [row]
+            self.best_epoch = max(rows, key=lambda row: (row["validation_accuracy"], -row["validation_loss"]))["epoch"]
 
     @property
     def complete(self) -> bool:

@@ -43,13 +43,11 @@ def train_population(members: Sequence[Member], placement: Placement, stop: thre
 
         unsaved = time.perf_counter() - saved
         due = unsaved >= interval or (epoch_ended and unsaved * SAVING_SHARE >= saving)
-        stopping, due, *failed = hosts.any_of([stop.is_set(), due, *(member.status == "failed" for member in members)])
-        for member, somewhere in zip(members, failed, strict=True):
-            if somewhere and member.status != "failed":
-                member.end("failed", "Another process could not go on.")
-        if stopping or due or any(member.journal.complete for member in active.values()):
+        stopping, due = _shared(members, stop.is_set(), due or any(m.journal.complete for m in active.values()))
+        if stopping or due:
             started = time.perf_counter()
             _save(engine, _running(active))
+            _shared(members)  # Only the leader can have failed to save.
             saved = time.perf_counter()
             saving = saved - started
         if stopping and any(member.training for member in members):
@@ -57,6 +55,15 @@ def train_population(members: Sequence[Member], placement: Placement, stop: thre
                 member.end("interrupted")
             return
     _finish(engine, members)
+
+
+def _shared(members: Sequence[Member], *flags: bool) -> list[bool]:
+    """Whether any process has each flag set. A member that has failed in one process fails in all."""
+    anywhere = hosts.any_of([*(member.status == "failed" for member in members), *flags])
+    for member, failed in zip(members, anywhere, strict=False):
+        if failed and member.status != "failed":
+            member.end("failed", "Another process could not go on.")
+    return anywhere[len(members) :]
 
 
 def _running(members: dict[int, Member]) -> dict[int, Member]:

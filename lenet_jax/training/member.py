@@ -40,9 +40,13 @@ class Member:
         self._began = time.perf_counter() - job.data_seconds
         self._shown = 0
         with self.isolated():
-            checkpoint = folder.read_checkpoint()
-            with located(folder.path):
-                self.state = self._restored(*checkpoint) if checkpoint else self._fresh()
+            try:
+                checkpoint = folder.read_checkpoint()
+                restored = checkpoint and self._restored(*checkpoint)
+            except UserError as error:
+                raise UserError(f"{error} To start the run over, delete the checkpoint in {folder.path}.") from None
+            with located("train.init_from"):
+                self.state = restored or self._fresh()
             self.seconds["data"] += job.data_seconds
             self._log(f"Training from step {self.journal.step} of {job.steps}.")
             if self._writes and checkpoint:
@@ -101,12 +105,13 @@ class Member:
             return
         dataset = job.dataset
         predictions = {n: Predictions.from_logits(s, logits[n]) for n, s in dataset.splits.items() if s and n in logits}
+        self.journal.close()
         if self._writes:
             self._write_tables()
             self.folder.write_predictions(predictions, dataset.classes)
             model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, job.recipe.views)
             self.folder.write_model(model)
-        self.end("finished", **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
+        self.end("finished", None, **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
 
     def fail(self, error: Exception) -> None:
         plain = isinstance(error, UserError | OSError)
@@ -117,6 +122,8 @@ class Member:
     def end(self, status: Status, message: str | None = None, **scores: Any) -> None:
         """Write metrics.json, which marks the run as over, and tell the observer."""
         journal, recipe = self.journal, self.job.recipe
+        if status == "diverged":
+            journal.close()
         epochs, steps = divmod(journal.step, recipe.steps_per_epoch)
         images = epochs * recipe.examples + steps * recipe.batch_size
         metrics = self.job.metrics(
@@ -160,7 +167,9 @@ class Member:
     def _restored(self, arrays: dict[str, np.ndarray], progress: dict[str, Any]) -> State:
         journal = self.journal
         try:
-            journal.step, journal.history, journal.steps = progress["step"], progress["history"], progress["steps"]
+            journal.step, journal.steps = progress["step"], progress["steps"]
+            for row in progress["history"]:
+                journal.add_epoch(row)
             journal.recent, self.seconds = arrays["recent"], dict(progress["seconds"])
             if journal.best_epoch is not None:
                 architecture = self.job.architecture

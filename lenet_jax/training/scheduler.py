@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 
-import jax
+import psutil
 
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder
-from lenet_jax.text import command
 from lenet_jax.training import devices, hosts
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.loop import train_population
@@ -59,7 +58,7 @@ class Scheduler:
             self._observer.stopped()
 
     def _work(self, waiting: deque[tuple[Sequence[Job], devices.Placement]]) -> None:
-        while not hosts.any_of([self._stop.is_set()])[0]:
+        while not hosts.agreed(self._stop):
             try:
                 population = waiting.popleft()
             except IndexError:
@@ -67,6 +66,8 @@ class Scheduler:
             self._train(*population)
 
     def _train(self, jobs: Sequence[Job], placement: devices.Placement) -> None:
+        if len(jobs) > 1:
+            _allow_more_open_files()
         with ExitStack() as held:
             for job in jobs:
                 held.enter_context(self._hold(self._folders[job]))
@@ -86,7 +87,13 @@ class Scheduler:
             # A kill in the middle of saving leaves a population's members at different steps.
             for step in sorted({step for step in steps if step is not None}):
                 level = [member for member, own in zip(members, steps, strict=True) if own == step]
-                train_population(level, placement, self._stop)
+                with hosts.in_contact():
+                    train_population(level, placement, self._stop)
+        except LostPeerError:
+            for member in members:
+                if member.status == "running":
+                    member.end("interrupted")
+            raise
         except Exception as error:
             left = [member for member in members if member.status == "running"]
             exhausted = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
@@ -94,16 +101,16 @@ class Scheduler:
                 for member in left:
                     member.withdraw()
                 return [member.job for member in left]
-            lost = hosts.several() and not exhausted and isinstance(error, jax.errors.JaxRuntimeError | ValueError)
             for member in left:
-                if lost:
-                    member.end("interrupted", f"Lost contact with another process: {str(error).splitlines()[0]}")
-                else:
-                    member.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
-            if lost:
-                top = members[0].folder.path if len(self._folders) == 1 else members[0].folder.path.parent
-                raise LostPeerError(f"To continue, run on every host: {command('resume', top)}") from error
+                member.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
         return []
+
+
+def _allow_more_open_files() -> None:
+    """Each member holds a lock, and a population on several devices can pass Linux's default of 1,024 files."""
+    if psutil.LINUX:
+        _, most = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
+        psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (most, most))
 
 
 def _parts(jobs: Sequence[Job], size: int) -> list[Sequence[Job]]:

@@ -14,6 +14,8 @@ def transferred(source: StoredModel, architecture: Architecture, classes: tuple[
     if classes != source.classes:
         layers = layers[: max((n for n, placed in enumerate(layers) if isinstance(placed.layer, Wide)), default=0)]
     wanted = {name: weight.shape for placed in layers for name, weight in placed.weights.items()}
+    if not wanted:
+        raise UserError("the classes differ, and this network has no weights before its output layer. Remove the key.")
     for name, shape in wanted.items():
         found = source.weights[name].shape if name in source.weights else "nothing"
         if found != shape or architecture.weights.keys() != source.weights.keys():
