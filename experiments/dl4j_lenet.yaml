@@ -1,6 +1,7 @@
 # The LeNet of the Deeplearning4j MNIST tutorial: one epoch of 1,112 steps at a falling rate.
 # It follows that library's Xavier initializer and its Nesterov rule, which keeps the rate inside the velocity.
 # Departure: the images come from the embedded IDX files, which hold the same bytes as the tutorial's PNG files.
+# Unclipped, its first rate diverges for about one seed in twenty. `optim.clip=1` is the cure, but not the tutorial.
 defaults:
   - override /model: lenet5_wide
   - override /data: mnist

@@ -10,6 +10,11 @@ defaults:
 published: {accuracy: 0.98}
 expected: {accuracy: 0.98}
 
+model.layers.0.init: glorot_uniform
+model.layers.2.init: glorot_uniform
+model.layers.4.init: glorot_uniform
+model.layers.5.init: glorot_uniform
+model.layers.6.init: glorot_uniform
 data: {normalize: unit, validation: 0}
 optim: {lr: 0.001, momentum: 0.9, beta2: 0.999, epsilon: 1.0e-7, l2: 0.0, weight_decay: 0.0, clip: null}
 train:

@@ -42,7 +42,12 @@ def run(arguments: Sequence[str]) -> int:
         epilog=f"Experiments: {', '.join(options('experiment'))}. With no name, the MNIST tutorials run.",
     )
     parser.add_argument("words", nargs="*", metavar="NAME|key=value", help="an experiment or its file; an override")
-    parser.add_argument("--seeds", type=int, metavar="N", help="use seeds 0 to N-1 (default: as the experiment says)")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        metavar="N",
+        help="use N seeds, counted from the experiment's own (default: as the experiment says)",
+    )
     given = parser.parse_intermixed_args(arguments)
     if given.seeds is not None and given.seeds < 1:
         raise UserError(f"--seeds: found {given.seeds}. Expected a whole number of at least 1.")
@@ -83,12 +88,15 @@ def _is_file(word: str) -> bool:
 
 
 def _claim(name: str, seeds: int | None, overrides: list[str]) -> Claim:
-    figures = read_experiment(name).figures
+    experiment = read_experiment(name)
+    figures = experiment.figures
     if not (figures and figures.expected):
         raise UserError(f"{name}: states no figure to reach. Add a line such as `expected: {{accuracy: 0.98}}`.")
     if seeds and any(word.lstrip("+").startswith("seed=") for word in overrides):
         raise UserError("--seeds: has no effect beside `seed=`. Keep one of them.")
-    plain = [f"experiment={name}", "--multirun", f"seed=range({seeds or figures.expected.seeds})"]
+    first = experiment.values.get("seed", 0)
+    first = first if isinstance(first, int) else 0
+    plain = [f"experiment={name}", "--multirun", f"seed=range({first},{first + (seeds or figures.expected.seeds)})"]
     request = compose([*plain, *overrides])
     recipes = {_recipe(job) for job in request.jobs}
     if len(recipes) > 1 or request.search:
