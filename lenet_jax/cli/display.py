@@ -63,7 +63,7 @@ class Display(Observer):
             else:
                 state = f"step {self._done:,} of {self._steps:,}" + (f", loss {loss:.4f}" if loss is not None else "")
             if self._bar:
-                self._bar.update(self._task, completed=self._done, description=state if steps else None)
+                self._bar.update(self._task, completed=self._done, description=state if steps or self._ended else None)
             elif loss is not None and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
                 self.note(f"{self._done / self._steps:.0%}: {state}")
 

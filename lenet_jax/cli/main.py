@@ -49,6 +49,11 @@ def program() -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main(sys.argv[1:])
+    if code == 130:
+        from lenet_jax.runner.group import in_group
+
+        if not in_group():  # A group has to part in step.
+            _abandon(code)
     gc.freeze()
     return code
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from lenet_jax.training.member import Member
 SAVING_SHARE = 0.02
 SECONDS_TO_SAVE_ONE = 0.005  # A guess, until a save has been timed.
 
+_builders = ThreadPoolExecutor(thread_name_prefix="build")
+
 
 def train_population(members: Sequence[Member], placement: Placement, stop: threading.Event) -> None:
     """Train members of one kin, which stand at one step, until each has ended or `stop` is set.
@@ -23,7 +26,12 @@ def train_population(members: Sequence[Member], placement: Placement, stop: thre
     """
     job, step = members[0].job, members[0].journal.step
     started = time.perf_counter()
-    engine = Engine([member.job for member in members], [member.state for member in members], placement)
+    building = _builders.submit(Engine, [m.job for m in members], [m.state for m in members], placement)
+    while wait([building], timeout=0.1).not_done:
+        if stop.is_set() and not hosts.several():  # A compilation cannot be stopped, but there is nothing to save.
+            _interrupt(members)
+            return
+    engine = building.result()
     for member in members:
         member.seconds["compile"] += time.perf_counter() - started
     interval = min(member.job.config.train.checkpoint_seconds for member in members)
@@ -51,8 +59,7 @@ def train_population(members: Sequence[Member], placement: Placement, stop: thre
             saved = time.perf_counter()
             saving = saved - started
         if stopping and any(member.training for member in members):
-            for member in _running(dict(enumerate(members))).values():
-                member.end("interrupted")
+            _interrupt(members)
             return
     _finish(engine, members)
 
@@ -64,6 +71,12 @@ def _shared(members: Sequence[Member], *flags: bool) -> list[bool]:
         if failed and member.status != "failed":
             member.end("failed", "Another process could not go on.")
     return anywhere[len(members) :]
+
+
+def _interrupt(members: Sequence[Member]) -> None:
+    for member in members:
+        if member.status == "running":
+            member.end("interrupted")
 
 
 def _running(members: dict[int, Member]) -> dict[int, Member]:

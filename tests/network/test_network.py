@@ -14,7 +14,7 @@ from lenet_jax.config.layers import ActivationName, Layer, ModelSpec
 from lenet_jax.config.shapes import Shape
 from lenet_jax.network import lowering, noise, runtime
 from lenet_jax.network.activations import ACTIVATIONS, in_one_pass
-from lenet_jax.network.lowering import CpuConv, Target
+from lenet_jax.network.lowering import Target, Way
 from lenet_jax.network.module import Network, as_variables
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Scorer
@@ -110,7 +110,7 @@ def test_these_networks_hold_every_type_of_layer():
     assert used == set(kinds(specs_in(Layer))[1])
 
 
-@pytest.mark.parametrize("target", [Target("cpu"), Target("gpu"), Target("gpu", population=64)], ids=str)
+@pytest.mark.parametrize("target", [Target("cpu"), Target("gpu"), Target("gpu", population=64), Target("tpu")], ids=str)
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_network_matches_lax_in_value_and_gradient(name, target):
     assert_matches_lax(NETWORKS[name], target)
@@ -119,15 +119,15 @@ def test_a_network_matches_lax_in_value_and_gradient(name, target):
 @pytest.mark.parametrize(
     ("activation", "pool", "way"),
     [
-        ("relu", "max_pool", CpuConv(tile=(2, 2))),
-        ("gelu", "max_pool", CpuConv(tile=(2, 2))),
-        ("tanh", "avg_pool", CpuConv(tile=(2, 2))),
-        ("tanh", "subsample", CpuConv(tile=(2, 2))),
-        ("relu", "max_pool", CpuConv(winograd=True, tile=(2, 2))),
+        ("relu", "max_pool", Way("direct", (2, 2))),
+        ("gelu", "max_pool", Way("direct", (2, 2))),
+        ("tanh", "avg_pool", Way("direct", (2, 2))),
+        ("tanh", "subsample", Way("direct", (2, 2))),
+        ("relu", "max_pool", Way("winograd", (2, 2))),
     ],
 )
 def test_a_convolution_fused_with_its_pool_matches_lax(monkeypatch, activation, pool, way):
-    monkeypatch.setattr(lowering, "cpu_conv", lambda *_: way)
+    monkeypatch.setattr(lowering, "conv_way", lambda *_: way)
     architecture = network(conv(3, activation=activation), {"type": pool, "activation": "elu"}, OUTPUT)
 
     assert_matches_lax(architecture, Target("cpu"))

@@ -1,6 +1,7 @@
 import errno
 import shlex
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,23 @@ def test_a_signal_saves_and_prints_a_command_that_works_anywhere(
     assert cli(*shlex.split(result.err.partition("python -m lenet_jax")[2].splitlines()[0])).code == 0
     assert "Training from step 11 of 24" in (run.path / "train.log").read_text()
     tiny.assert_same_run(run, unbroken[0])
+
+
+def test_a_signal_does_not_wait_for_a_compilation(cli, full, unbroken, tmp_path):
+    compiled = threading.Event()
+
+    def compile_slowly(*_):
+        signal.raise_signal(signal.SIGINT)
+        compiled.wait(60)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lenet_jax.training.loop.Engine", compile_slowly)
+        result = cli(full, "hydra.run.dir=run")
+        compiled.set()
+
+    assert (result.code, RunFolder(tmp_path / "run").read_metrics().status) == (130, "interrupted")
+    assert cli("resume", "run").code == 0
+    tiny.assert_same_run(RunFolder(tmp_path / "run"), unbroken[0])
 
 
 def test_a_sweep_resumes_only_its_unfinished_jobs(cli, interrupted, full, unbroken, tmp_path):
