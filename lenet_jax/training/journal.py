@@ -33,7 +33,7 @@ class Journal:
     def _step_row(self, end: int) -> Row:
         every, stop = self.job.config.train.log_every, len(self.recent) - (self.step - end)
         window = self.recent[stop - (end % every or every) : stop]
-        return {"step": end, "loss": _short(window[:, 0].astype(float).mean()), "lr": _short(window[-1, 2])}
+        return {"step": end, "loss": _short(window[:, 0].mean(dtype=np.float64)), "lr": _short(window[-1, 2])}
 
     def end_epoch(self, logits: np.ndarray | None) -> Row:
         """Close the epoch, given the logits of the validation images if there are any."""
@@ -69,6 +69,6 @@ class Journal:
         return len(self.history) >= min(self.job.epochs, best + patience if best and patience else self.job.epochs)
 
 
-def _short(value: float) -> float:
+def _short(value: float | np.floating) -> float:
     """A float32's digits, without the noise that widening it would show."""
     return float(f"{value:.7g}")

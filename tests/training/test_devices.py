@@ -62,7 +62,7 @@ def test_a_sweep_in_two_processes_matches_one_and_both_report_a_divergence(pair,
 
 
 @pytest.mark.parametrize("lost", [0, 1])
-def test_a_lost_peer_ends_the_run_with_a_message_and_it_resumes(pair, full, unbroken, tmp_path, lost):
+def test_a_lost_peer_ends_the_run_with_a_message_and_it_resumes(cli, pair, full, unbroken, tmp_path, lost):
     preludes = [DEATH * (number == lost) for number in range(2)]
 
     codes, outputs = pair(full, ALWAYS_SAVING, "hydra.run.dir=run", preludes=preludes)
@@ -70,7 +70,10 @@ def test_a_lost_peer_ends_the_run_with_a_message_and_it_resumes(pair, full, unbr
     assert codes[1 - lost] == 1, outputs
     assert "Lost contact with another process" in outputs[1 - lost]
     assert "To continue, run on every host: python -m lenet_jax resume" in outputs[1 - lost]
-    assert pair("resume", "run")[0] == [0, 0]
+    if lost == 0:
+        assert pair("resume", "run")[0] == [0, 0]
+    else:  # The survivor can also go on alone.
+        assert cli("resume", "run").code == 0
     assert "Training from step 11" in (tmp_path / "run" / "train.log").read_text()
     tiny.assert_close_run(RunFolder(tmp_path / "run"), unbroken[0])
 
