@@ -1,7 +1,7 @@
 # The LeNet of the Deeplearning4j MNIST tutorial: one epoch of 1,112 steps at a falling rate.
 # It follows that library's Xavier initializer and its Nesterov rule, which keeps the rate inside the velocity.
 # Departure: the images come from the embedded IDX files, which hold the same bytes as the tutorial's PNG files.
-# Unclipped, its first rate diverges for about one seed in twenty. `optim.clip=1` is the cure, but not the tutorial.
+# Unclipped, its first rate diverges for about one seed in five, in PyTorch too. `optim.clip=1` cures that.
 defaults:
   - override /model: lenet5_wide
   - override /data: mnist
@@ -10,7 +10,7 @@ defaults:
   - override /augment: none
 
 published: {accuracy: 0.9886}
-expected: {accuracy: 0.9886}
+expected: {accuracy: 0.9886, seeds: 7, unstable: true}
 
 data: {normalize: unit, validation: 0}
 optim: {lr: 0.06, momentum: 0.9, l2: 0.0005, weight_decay: 0.0, clip: null, lr_in_velocity: true}

@@ -17,7 +17,7 @@ from lenet_jax.results.comparison import compare
 from lenet_jax.results.folder import Row, RunFolder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
-from lenet_jax.results.wording import counted, some
+from lenet_jax.wording import counted, listed
 
 if TYPE_CHECKING:
     from lenet_jax.config.run import Config
@@ -117,14 +117,14 @@ class Run:
             parts.append(self._classifier.probabilities(batch))
             done += len(batch.errors)
         if problems:
-            warnings.warn(f"No label for {some(problems)}.", stacklevel=3)
+            warnings.warn(f"No label for {listed(problems)}.", stacklevel=3)
         return np.concatenate(parts)
 
     def _facts(self) -> dict[str, str]:
         if not self._is_recorded:
             stored = self._classifier.stored
             model = f"{stored.model.name}, {counted(stored.architecture.parameters, 'parameter')}"
-            return {"Model": model, "Classes": some(stored.classes, 10), "Path": str(self._path)}
+            return {"Model": model, "Classes": listed(stored.classes, 10), "Path": str(self._path)}
         metrics = self.metrics
         facts = {
             "Model": f"{self.config.model.name}, {counted(metrics.parameters, 'parameter')}",

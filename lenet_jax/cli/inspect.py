@@ -15,9 +15,9 @@ from lenet_jax.files import write_whole
 from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.lettering import lettered
 from lenet_jax.results.pictures import MAX_NAME_LENGTH, png
-from lenet_jax.results.wording import counted
 from lenet_jax.runner.plan import plan
 from lenet_jax.training.job import Job
+from lenet_jax.wording import counted
 
 MOST_PICTURES = 100
 MOST_COPIES = 6

@@ -16,7 +16,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.results.model_file import read_model
-from lenet_jax.results.wording import counted
+from lenet_jax.wording import counted
 
 
 def run(arguments: Sequence[str]) -> int:

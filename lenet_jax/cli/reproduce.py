@@ -16,12 +16,13 @@ from lenet_jax.compose.experiment import Expected, read_experiment
 from lenet_jax.compose.request import Request, compose
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError, located
-from lenet_jax.results.wording import counted
 from lenet_jax.runner.launch import launch
 from lenet_jax.runner.plan import Planner
 from lenet_jax.text import command
+from lenet_jax.wording import counted
 
 MNIST_TUTORIALS = ("dl4j_lenet", "dl4j_mlp1000", "dl4j_mlp100", "keras_lenet5")
+FALLS_SHORT = "falls short"
 HEADER = ("Experiment", "Published", "Expected", "Ours", "Seeds", "Time", "Verdict")
 
 
@@ -71,8 +72,9 @@ def run(arguments: Sequence[str]) -> int:
             break
         finished = (metrics for run in outcome.runs if (metrics := run.read_metrics()).status == "finished")
         accuracies = [metrics.test.accuracy for metrics in finished if metrics.test]
-        passed &= _passes(claim, accuracies)
-        rows.append(_row(claim, accuracies, time.perf_counter() - started))
+        verdict = _verdict(claim, accuracies, outcome.statuses.count("diverged"))
+        passed &= not verdict.startswith(FALLS_SHORT)
+        rows.append(_row(claim, accuracies, time.perf_counter() - started, verdict))
     if rows:
         show_table([HEADER, *rows], "<>>>>><")
         say("Ours is the mean test accuracy and its standard deviation. Time is for all seeds together.")
@@ -129,25 +131,23 @@ def _reaches(accuracies: list[float], figure: float) -> bool:
     return round(statistics.mean(accuracies), 12) >= figure
 
 
-def _passes(claim: Claim, accuracies: list[float]) -> bool:
-    return len(accuracies) == len(claim.request.jobs) and _reaches(accuracies, claim.expected.accuracy)
-
-
-def _verdict(claim: Claim, accuracies: list[float]) -> str:
+def _verdict(claim: Claim, accuracies: list[float], diverged: int) -> str:
     published = claim.request.published
-    if missing := len(claim.request.jobs) - len(accuracies):
-        return f"falls short: {counted(missing, 'seed')} did not finish"
-    verdict = "as expected" if _passes(claim, accuracies) else "falls short"
+    excused = diverged if claim.expected.unstable and diverged < len(accuracies) else 0
+    if missing := len(claim.request.jobs) - len(accuracies) - excused:
+        return f"{FALLS_SHORT}: {counted(missing, 'seed')} did not finish"
+    reached = _reaches(accuracies, claim.expected.accuracy)
+    verdict = "as expected" if reached else FALLS_SHORT
     if published and not published.reproducible:
-        return f"{verdict}; the published figure is not reproducible"
-    if claim.altered:
-        return f"{verdict}, with an altered recipe"
-    if published and _passes(claim, accuracies) and _reaches(accuracies, published.accuracy):
-        return "reproduced"
-    return verdict
+        verdict += "; the published figure is not reproducible"
+    elif claim.altered:
+        verdict += ", with an altered recipe"
+    elif published and reached and _reaches(accuracies, published.accuracy):
+        verdict = "reproduced"
+    return verdict + f"; {counted(excused, 'more seed')} diverged" * bool(excused)
 
 
-def _row(claim: Claim, accuracies: list[float], seconds: float) -> list[str]:
+def _row(claim: Claim, accuracies: list[float], seconds: float, verdict: str) -> list[str]:
     published = claim.request.published
     ours = f"{statistics.mean(accuracies):.2%}" if accuracies else "-"
     spread = f" ± {100 * statistics.stdev(accuracies):.2f}" if len(accuracies) > 1 else ""
@@ -158,5 +158,5 @@ def _row(claim: Claim, accuracies: list[float], seconds: float) -> list[str]:
         ours + spread,
         str(len(accuracies)),
         f"{seconds:,.0f} s",
-        _verdict(claim, accuracies),
+        verdict,
     ]

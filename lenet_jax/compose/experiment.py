@@ -35,6 +35,7 @@ class Expected(Spec):
 
     accuracy: Accuracy
     seeds: Annotated[int, Field(ge=1, le=MAX_JOBS)] = 5
+    unstable: bool = False  # Whether the recipe itself sometimes diverges.
 
 
 class Figures(Spec):

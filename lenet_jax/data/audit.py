@@ -10,7 +10,7 @@ import numpy as np
 
 from lenet_jax.data.collection import Collection
 from lenet_jax.data.source import Part
-from lenet_jax.data.wording import counted, some
+from lenet_jax.wording import counted, some
 
 IMBALANCE = 3
 NAMED_SKIPS = 20

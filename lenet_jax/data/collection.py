@@ -15,9 +15,9 @@ from lenet_jax.data.labels import index_labels
 from lenet_jax.data.scratch import PIECE_BYTES, append, mapped
 from lenet_jax.data.sizing import choose_shape
 from lenet_jax.data.source import Block, Options, Source
-from lenet_jax.data.wording import counted
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
+from lenet_jax.wording import counted
 
 _SAMPLE = 16
 

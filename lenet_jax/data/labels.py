@@ -7,8 +7,8 @@ import numpy as np
 
 from lenet_jax.data.limits import MAX_CLASSES
 from lenet_jax.data.source import Block
-from lenet_jax.data.wording import natural
 from lenet_jax.errors import UserError, located
+from lenet_jax.wording import natural
 
 
 def index_labels(blocks: Sequence[Block], names: Mapping[int, str] | None) -> tuple[tuple[str, ...], np.ndarray]:

@@ -18,9 +18,9 @@ from lenet_jax.data.parallel import fit_files
 from lenet_jax.data.readers import table
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.data.source import Options
-from lenet_jax.data.wording import natural
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track, untracked
+from lenet_jax.wording import natural
 
 
 @dataclass(frozen=True, eq=False)

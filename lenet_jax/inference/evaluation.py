@@ -18,12 +18,12 @@ from lenet_jax.data.parallel import fit_files
 from lenet_jax.data.readers.npz import from_memory
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.data.source import Block, Options, Part, Source
-from lenet_jax.data.wording import counted, some
 from lenet_jax.errors import UserError, located
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
+from lenet_jax.wording import counted, some
 
 
 class Evaluation(Scores):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lenet_jax.results.folder import CONFIG
 from lenet_jax.results.groups import Group
 from lenet_jax.results.settings import is_number, value_text
-from lenet_jax.results.wording import some
 from lenet_jax.text import command
+from lenet_jax.wording import listed
 
 WANTED_SEEDS = 5
 MAX_REPEATED_SETTINGS = 8
@@ -34,7 +34,7 @@ def advice(groups: Sequence[Group]) -> Iterator[Note]:
         yield Note(f"These rows have different validation images, and are ranked apart: {spans}.")
     for reason, numbers in rows.items():
         if isinstance(reason, str):
-            yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {some(numbers)}: {reason}")
+            yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}: {reason}")
     for ranking in rankings:
         pool = [group for group in groups if group.ranking == ranking]
         if pool[0].provisional:

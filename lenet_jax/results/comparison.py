@@ -13,8 +13,8 @@ from lenet_jax.results.groups import Run, grouped, read_run
 from lenet_jax.results.pair import Pair
 from lenet_jax.results.settings import flattened, is_number, value_text
 from lenet_jax.results.table import Table, tell_apart
-from lenet_jax.results.wording import counted, some
 from lenet_jax.text import csv_text
+from lenet_jax.wording import counted, listed
 
 LEGEND = (
     "Scores are accuracy, as mean ± sd over runs. Ranking is on validation alone. The gap to the best has a "
@@ -81,7 +81,7 @@ class Comparison:
                 yield from ((header, lines) for header, *lines in aligned(pair.rows(), "<<<", width, encoding))
             for each in pair.changes:
                 kinds = {"Fixed": each.names(each.fixed), "Broke": each.names(each.broke)}
-                lines = [f"  {kind}: {some(names)}" for kind, names in kinds.items() if names]
+                lines = [f"  {kind}: {listed(names)}" for kind, names in kinds.items() if names]
                 yield None, [shown(line, encoding) for line in (str(each), *lines)]
 
     def __repr__(self) -> str:
@@ -111,7 +111,7 @@ def compare(*paths: Path | str) -> Comparison:
         groups, repeats = grouped(members)
         tables.append(Table(groups))
         if repeats:
-            folders = some([str(run.folder.path) for run in repeats])
+            folders = listed([str(run.folder.path) for run in repeats])
             skipped.append(f"{folders}: {counted(len(repeats), 'repeat')} of a seed and fold, which counts once.")
     tell_apart(tables)
     pair = None

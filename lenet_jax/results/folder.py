@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predi
 from lenet_jax.results.stored import check_version, reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
 from lenet_jax.text import csv_text, printable
+from lenet_jax.wording import natural
 
 if TYPE_CHECKING:
     from lenet_jax.config.run import Config
@@ -260,9 +260,5 @@ def find_runs(*paths: Path | str) -> list[RunFolder]:
             # Other programs that use Hydra also write to `outputs`. Their folders are found, to be listed as foreign.
             if ".hydra" in folders or not {CONFIG, METRICS, PREDICTIONS, CHECKPOINT}.isdisjoint(files):
                 runs.append(RunFolder(Path(parent)))
-            folders[:] = sorted((name for name in folders if not name.startswith(".")), key=_numbers_padded)
+            folders[:] = sorted((name for name in folders if not name.startswith(".")), key=natural)
     return runs
-
-
-def _numbers_padded(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

@@ -15,6 +15,7 @@ from PIL import Image
 from lenet_jax.results import charts, metrics, pictures, wording
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.text import printable
+from lenet_jax.wording import counted
 
 SHOWN_PICTURES = 32
 
@@ -64,6 +65,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, metrics=metrics, pictures=pictures, wording=wording)
+    environment.globals.update(charts=charts, metrics=metrics, pictures=pictures, wording=wording, counted=counted)
     environment.filters.update(data_url=_data_url, prose=_prose, percent="{:.2%}".format, number="{:,.0f}".format)
     return environment

@@ -12,8 +12,8 @@ from lenet_jax.results.model_file import read_model
 from lenet_jax.results.pages import gallery, render
 from lenet_jax.results.pictures import matrix_picture, png
 from lenet_jax.results.settings import LISTS, flattened, value_text
-from lenet_jax.results.wording import counted
 from lenet_jax.text import command
+from lenet_jax.wording import counted
 
 if TYPE_CHECKING:
     from lenet_jax.results.comparison import Comparison

@@ -5,18 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lenet_jax.results.metrics import Scores, class_scores, is_unbalanced
+from lenet_jax.wording import some
 
 LISTED_CONFUSIONS = 10
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 run` or `1,200 runs`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
-def some(names: Sequence[str], limit: int = 5) -> str:
-    """The first few of a list that may be long."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:
@@ -38,7 +29,7 @@ def confusion_rows(matrix: np.ndarray, classes: Sequence[str]) -> list[list[str]
 def never_predicted(matrix: np.ndarray, classes: Sequence[str]) -> str | None:
     """A warning, if a class has images but none was given its name."""
     each = class_scores(matrix)
-    names = [f"`{classes[index]}`" for index in np.flatnonzero((each.actual > 0) & (each.predicted == 0)).tolist()]
+    names = [classes[index] for index in np.flatnonzero((each.actual > 0) & (each.predicted == 0)).tolist()]
     if not names:
         return None
     remedy = "Try `data.class_weights=balanced`" if is_unbalanced(each.actual) else "Try training for longer"

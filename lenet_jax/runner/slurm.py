@@ -18,12 +18,12 @@ from lenet_jax.errors import UserError, import_extra
 from lenet_jax.files import write_whole
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.stored import reading
-from lenet_jax.results.wording import counted
 from lenet_jax.runner.session import OVER, Session
 from lenet_jax.runner.signals import stopping_on_signals
 from lenet_jax.text import command
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.observer import Observer
+from lenet_jax.wording import counted
 
 LOGS = "slurm"
 LAUNCHER = Path(LOGS, "launcher.json")

@@ -1,9 +1,11 @@
 import statistics
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from lenet_jax.results.folder import find_runs
+from lenet_jax.runner.launch import launch
 from lenet_jax.runner.outcome import Outcome
 
 TINY = """
@@ -55,6 +57,31 @@ def test_only_the_experiments_own_recipe_at_its_figure_counts_as_reproduced(
     assert row(result, "mine.yaml").endswith(verdict)
 
 
+@pytest.mark.parametrize(
+    ("unstable", "diverging", "code", "verdict"),
+    [
+        ("true", {0}, 0, "as expected; 1 more seed diverged"),
+        ("true", {0, 2}, 1, "falls short: 2 seeds did not finish"),
+        ("false", {0}, 1, "falls short: 1 seed did not finish"),
+    ],
+)
+def test_a_recipe_declared_unstable_may_lose_a_minority_of_its_seeds(
+    unstable, diverging, code, verdict, cli, experiment, monkeypatch
+):
+    def launch_with_divergence(request, observer):
+        wild = [job.model_copy(update={"optim": job.optim.model_copy(update={"lr": 1e30})}) for job in request.jobs]
+        jobs = tuple(wild[job.seed] if job.seed in diverging else job for job in request.jobs)
+        return launch(replace(request, jobs=jobs), observer)
+
+    monkeypatch.setattr("lenet_jax.cli.reproduce.launch", launch_with_divergence)
+    experiment(TINY + f"expected: {{accuracy: 0.12, seeds: 3, unstable: {unstable}}}")
+
+    result = cli("reproduce", "mine.yaml")
+
+    assert result.code == code
+    assert row(result, "mine.yaml").endswith(verdict)
+
+
 def test_with_no_names_the_mnist_tutorials_run(cli, monkeypatch):
     asked = []
 
@@ -65,7 +92,7 @@ def test_with_no_names_the_mnist_tutorials_run(cli, monkeypatch):
     monkeypatch.setattr("lenet_jax.cli.reproduce.launch", launch)
     cli("reproduce")
 
-    assert asked == [("dl4j_lenet", 5), ("dl4j_mlp1000", 5), ("dl4j_mlp100", 5), ("keras_lenet5", 5)]
+    assert asked == [("dl4j_lenet", 7), ("dl4j_mlp1000", 5), ("dl4j_mlp100", 5), ("keras_lenet5", 5)]
 
 
 @pytest.mark.parametrize(

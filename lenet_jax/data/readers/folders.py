@@ -9,9 +9,9 @@ import numpy as np
 from lenet_jax.data.entries import Entry
 from lenet_jax.data.listing import Listing
 from lenet_jax.data.source import Block, Options, Part, Source, part_named
-from lenet_jax.data.wording import counted, some
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
+from lenet_jax.wording import counted, some
 
 _LAYOUT = "Put the images in a folder for each class, such as `cats/1.jpg` and `dogs/2.jpg`."
 _ASIDES = ("notes", "docs", "annotations", "labels", "scripts", "notebooks", "logs")  # With no images, not classes.

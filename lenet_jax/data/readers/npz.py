@@ -14,9 +14,9 @@ from lenet_jax.data.limits import check_expansion
 from lenet_jax.data.listing import Listing
 from lenet_jax.data.scratch import spooled
 from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
-from lenet_jax.data.wording import some
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
+from lenet_jax.wording import some
 
 _ROLES = {
     "classes": r"classes|(class|label|target)_?names",

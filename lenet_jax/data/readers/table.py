@@ -15,9 +15,9 @@ from lenet_jax.data.listing import Listing
 from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
 from lenet_jax.data.scratch import append, mapped, scratch_file
 from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
-from lenet_jax.data.wording import counted
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
+from lenet_jax.wording import counted
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _HEAD_LINES = 30
