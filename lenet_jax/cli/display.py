@@ -12,8 +12,10 @@ from lenet_jax.cli.tables import show_architecture
 from lenet_jax.progress import Advance
 from lenet_jax.results.folder import Row, RunFolder
 from lenet_jax.results.metrics import Metrics
+from lenet_jax.runner.group import leading
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
+from lenet_jax.wording import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -26,7 +28,7 @@ class Display(Observer):
     """Shows the device, the network and progress. A `brief` display shows progress and problems only."""
 
     def __init__(self, brief: bool = False) -> None:
-        self._brief = brief
+        self._brief, self._following = brief, False
         self._lock = threading.RLock()
         self._bar: Progress | None = None
         self._said: set[str] = set()
@@ -40,6 +42,10 @@ class Display(Observer):
         self._jobs, self._steps = len(jobs), sum(job.steps for job in jobs)
         self._ended = self._done = 0
         self._last_line = time.monotonic()
+        self._following = not leading()
+        if self._following:
+            self._once(f"Device: {device}. Process 0 shows the progress and the results.")
+            return
         if not self._brief:
             self._introduce(jobs, device)
         for job in jobs:
@@ -56,6 +62,8 @@ class Display(Observer):
             self._bar.start()
 
     def advanced(self, steps: int, loss: float | None) -> None:
+        if self._following:
+            return
         with self._lock:
             self._done += steps
             if self._jobs > 1:
@@ -69,7 +77,7 @@ class Display(Observer):
 
     def epoch_ended(self, job: Job, row: Row) -> None:
         skipped = row["epoch"] % -(-job.epochs // MOST_EPOCH_LINES) and row["epoch"] != job.epochs
-        if self._jobs > 1 or self._brief or skipped:
+        if self._jobs > 1 or self._brief or self._following or skipped:
             return
         scores = [
             f"{split} loss {row[f'{split}_loss']:.4f}, accuracy {row[f'{split}_accuracy']:.2%}"
@@ -108,8 +116,8 @@ class Display(Observer):
         show_architecture(job.architecture)
         recipe = job.recipe
         self.note(
-            f"Training {job.config.model.name} with {job.config.optim.name}: {job.epochs:,} "
-            f"epoch{'s' * (job.epochs > 1)} of {recipe.steps_per_epoch:,} steps, at batch {recipe.batch_size:,}"
+            f"Training {job.config.model.name} with {job.config.optim.name}: {counted(job.epochs, 'epoch')} "
+            f"of {counted(recipe.steps_per_epoch, 'step')}, at batch {recipe.batch_size:,}"
         )
 
     def _once(self, message: str, style: str | None = None) -> None:

@@ -13,8 +13,8 @@ from lenet_jax.data.sheet import MOST_CLASSES, contact_sheet, sample
 from lenet_jax.errors import UserError, located
 from lenet_jax.files import write_whole
 from lenet_jax.results.folder import OUTPUTS
-from lenet_jax.results.lettering import lettered
-from lenet_jax.results.pictures import MAX_NAME_LENGTH, png
+from lenet_jax.results.pages.lettering import lettered
+from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
 from lenet_jax.runner.plan import plan
 from lenet_jax.training.job import Job
 from lenet_jax.wording import counted

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from lenet_jax.cli.terminal import note
+from lenet_jax.cli.terminal import discard, note
 from lenet_jax.errors import LostPeerError, UserError
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
@@ -25,8 +25,8 @@ def main(arguments: Sequence[str]) -> int:
         code = importlib.import_module(f"lenet_jax.cli.{name}").run(words)
         sys.stdout.flush()
         return code
-    except BrokenPipeError:  # The reader has seen enough, as `head` does. Python would flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:
+        discard(sys.stdout)
         return 1
     except UserError as error:
         note(f"Error: {error}", style="red")

@@ -4,7 +4,7 @@ from collections import Counter
 
 from lenet_jax.cli import tables
 from lenet_jax.cli.terminal import note, say
-from lenet_jax.results.folder import RunFolder, headline_split
+from lenet_jax.results.folder import REPORT, RunFolder, headline_split
 from lenet_jax.runner.outcome import Outcome
 from lenet_jax.text import command
 
@@ -22,6 +22,8 @@ def show_outcome(outcome: Outcome, seconds: float) -> int:
         say(f"Jobs: {', '.join(f'{count} {status}' for status, count in counts.items())}, in {seconds:.1f} s")
     elif outcome.succeeded:
         _show_run(outcome.runs[0], seconds)
+    if (outcome.folder / REPORT).exists():
+        say(f"Report: {outcome.folder / REPORT}")
     say(f"Folder: {outcome.folder}")
     if not {"running", "interrupted", "failed"}.isdisjoint(outcome.statuses):
         note(f"{'Saved and stopped. ' * outcome.stopped}To continue: {command('resume', outcome.folder)}")

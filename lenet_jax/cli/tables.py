@@ -13,7 +13,7 @@ from lenet_jax.wording import counted
 
 if TYPE_CHECKING:
     from lenet_jax.config.architecture import Architecture
-    from lenet_jax.results.comparison import Comparison
+    from lenet_jax.results.comparing.comparison import Comparison
 
 MAX_MATRIX_CLASSES = 30
 MAX_HEADING_LENGTH = 5
@@ -73,9 +73,9 @@ def _show_matrix(matrix: np.ndarray, classes: Sequence[str]) -> None:
     if len(classes) > 4 and max(map(len, classes)) > MAX_HEADING_LENGTH:
         across = [f"({number})" for number in range(1, len(classes) + 1)]
         down = [f"{number} {name}" for number, name in zip(across, classes, strict=True)]
-    _heading("Confusion matrix: rows are actual classes, columns are predicted")
+    _heading("Confusion matrix")
     rows = [[name, *map(str, counts)] for name, counts in zip(down, matrix.tolist(), strict=True)]
-    show_table([["", *across], *rows], "<" + ">" * len(classes))
+    show_table([["Actual \\ Predicted", *across], *rows], "<" + ">" * len(classes))
 
 
 def _heading(text: str) -> None:

@@ -1,16 +1,30 @@
 """The two consoles, and progress bars. Results go to `out`; progress and warnings go to `err`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from rich.console import Console
 
 from lenet_jax.progress import Advance
 from lenet_jax.text import printable
 
-out = Console(markup=False, emoji=False, highlight=False)
-err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has seen enough, as `head` does. That is no reason to lose a run."""
+        discard(self.file)
+
+
+out = _Console(markup=False, emoji=False, highlight=False)
+err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def discard(stream: IO[str]) -> None:
+    """Send all that is still written to a closed pipe nowhere, including what Python flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(message: str, style: str | None = None) -> None:

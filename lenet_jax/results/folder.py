@@ -1,6 +1,5 @@
 """The run folder: the one module that knows its layout."""
 
-import csv
 import itertools
 import json
 import os
@@ -19,6 +18,7 @@ from lenet_jax.files import write_whole
 from lenet_jax.results.config_file import config_text, read_settings
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predictions, write_predictions
+from lenet_jax.results.rows import Row, read_rows, write_rows
 from lenet_jax.results.stored import check_version, reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
 from lenet_jax.text import csv_text, printable
@@ -42,13 +42,13 @@ CHECKPOINT = "checkpoint.safetensors"
 REPORT = "report.html"
 LOG = "train.log"
 LOCK = ".lock"
+# At the top of a sweep.
+PENDING = "jobs.json"
+SEARCH = "search.json"
+SLURM = "slurm"
 
-COLUMNS = {
-    HISTORY: ("epoch", "step", "train_loss", "train_accuracy", "validation_loss", "validation_accuracy", "lr"),
-    STEPS: ("step", "loss", "lr"),
-}
-
-Row = dict[str, Any]
+HISTORY_COLUMNS = ("epoch", "step", "train_loss", "train_accuracy", "validation_loss", "validation_accuracy", "lr")
+STEP_COLUMNS = ("step", "loss", "lr")
 
 
 @dataclass(frozen=True)
@@ -99,16 +99,16 @@ class RunFolder:
             return environment
 
     def write_history(self, rows: Sequence[Row]) -> None:
-        self._write_rows(HISTORY, rows)
+        write_rows(self._target(HISTORY), HISTORY_COLUMNS, rows)
 
     def read_history(self) -> list[Row]:
-        return self._read_rows(HISTORY)
+        return read_rows(self.path / HISTORY, HISTORY_COLUMNS)
 
     def write_steps(self, rows: Sequence[Row]) -> None:
-        self._write_rows(STEPS, rows)
+        write_rows(self._target(STEPS), STEP_COLUMNS, rows)
 
     def read_steps(self) -> list[Row]:
-        return self._read_rows(STEPS)
+        return read_rows(self.path / STEPS, STEP_COLUMNS)
 
     def write_predictions(self, splits: Mapping[str, Predictions], classes: Sequence[str]) -> None:
         """Store per-image results, and the confusion matrix of the test split, or else of validation."""
@@ -156,35 +156,6 @@ class RunFolder:
 
     def _read_json(self, name: str) -> Any:
         return json.loads((self.path / name).read_bytes())
-
-    def _write_rows(self, name: str, rows: Sequence[Row]) -> None:
-        cells = ([row.get(column) for column in COLUMNS[name]] for row in rows)
-        write_whole(self._target(name), csv_text([COLUMNS[name], *cells]))
-
-    def _read_rows(self, name: str) -> list[Row]:
-        """The rows written so far, which may be none."""
-        path = self.path / name
-        if not path.exists():
-            return []
-        with reading(path, csv.Error):
-            text = path.read_text(encoding="utf-8-sig")
-            # A spreadsheet may have saved the file again, with its own separator and decimal commas.
-            separator = next((mark for mark in ";\t" if mark in text), ",")
-            text = text if separator == "," else text.replace(",", ".")
-            lines = [line for line in csv.reader(text.splitlines(), delimiter=separator) if any(map(str.strip, line))]
-            header = [cell.strip().lower() for cell in lines[0]] if lines else []
-            if not set(header) >= set(COLUMNS[name]):
-                raise ValueError(f"its first row is not {','.join(COLUMNS[name])}")
-            if any(len(line) != len(header) for line in lines):
-                raise ValueError(f"a row does not have {len(header)} values")
-            rows = (dict(zip(header, line, strict=True)) for line in lines[1:])
-            return [{column: _number(column, row[column]) for column in COLUMNS[name]} for row in rows]
-
-
-def _number(column: str, text: str) -> float | None:
-    if column in ("epoch", "step"):
-        return int(text)
-    return float(text) if text.strip() else None
 
 
 def headline_split(splits: Mapping[str, object]) -> str | None:

@@ -12,9 +12,10 @@ from lenet_jax.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local, Slurm
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError
-from lenet_jax.results.folder import find_runs, job_folder, locked, new_folder
+from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, new_folder
 from lenet_jax.runner.group import by_leader, in_group, leading
 from lenet_jax.runner.outcome import Outcome, conclude
+from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
@@ -38,7 +39,7 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
         if request.search:
             run_search(request.search, session)
         else:
-            runs = session.create(jobs, 0 if request.sweep else None)
+            runs = create_sweep(session, jobs) if request.sweep else session.create(jobs, None)
             session.finish(dict(zip(jobs, runs, strict=True)))
         return conclude(session)
 
@@ -46,20 +47,18 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
 def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | None = None) -> Outcome:
     """Finish whatever is unfinished in a run's or a sweep's folder."""
     observer, folder = observer or Observer(), folder.expanduser().absolute()
-    runs = find_runs(folder)
-    if not runs:
-        raise UserError(f"{folder}: there is no run here. Give the folder that the run printed.")
-    if runs[0].path != folder and not all(run.path.parent == folder and run.path.name.isdecimal() for run in runs):
-        raise UserError(f"{folder}: this holds several runs or sweeps. Name one, such as {runs[-1].path}.")
+    runs, pending = find_runs(folder), read_pending(folder)
     launcher, search = _resumed_controls(folder, overrides)
+    if not (search or pending):
+        _check_runs(folder, runs, observer)
     await_earlier_tasks(folder, observer)
-    if not search and runs[0].path != folder and runs[-1].path != job_folder(folder, len(runs) - 1):
-        observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")
     with ExitStack() as held:
         by_leader(lambda: held.enter_context(locked(folder)))
-        described = [run for run in runs if run.has_metrics()]
-        arguments = described[0].read_environment().get("command", ()) if described else ()
+        commands = (run.read_environment().get("command", ()) for run in runs if run.has_metrics())
+        arguments = pending.command if pending else next(commands, ())
         session = _session(launcher, folder, arguments, observer, writes=leading())
+        if pending:
+            runs = create_sweep(session, [session.planner.job(config) for config in pending.configs])
         unfinished = session.unfinished(runs)
         if not unfinished and not (search and len(search.points) < search.settings.trials):
             observer.note("Nothing was left to train.")
@@ -69,6 +68,17 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
         else:
             session.finish(unfinished)
         return conclude(session)
+
+
+def _check_runs(folder: Path, runs: Sequence[RunFolder], observer: Observer) -> None:
+    if not runs:
+        raise UserError(f"{folder}: there is no run here. Give the folder that the run printed.")
+    if runs[0].path == folder:
+        return
+    if not all(run.path.parent == folder and run.path.name.isdecimal() for run in runs):
+        raise UserError(f"{folder}: this holds several runs or sweeps. Name one, such as {runs[-1].path}.")
+    if runs[-1].path != job_folder(folder, len(runs) - 1):
+        observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")
 
 
 def _resumed_controls(folder: Path, words: Sequence[str]) -> tuple[Launcher, Search | None]:

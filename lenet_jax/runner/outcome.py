@@ -1,16 +1,17 @@
 """How a command's training went, and the reports that close it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lenet_jax.results.folder import RunFolder, find_runs
+from lenet_jax.files import write_whole
+from lenet_jax.results.folder import REPORT, RunFolder, find_runs
 from lenet_jax.results.metrics import Status
 from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.session import Session
 
 if TYPE_CHECKING:
-    from lenet_jax.results.comparison import Comparison
+    from lenet_jax.results.comparing.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,15 @@ def conclude(session: Session) -> Outcome:
     statuses = by_leader(lambda: [run.read_metrics().status if run.has_metrics() else "running" for run in runs])
     stopped = session.stop.is_set() and not {"running", "interrupted"}.isdisjoint(statuses)
     outcome = Outcome(session.folder, runs, statuses, stopped)
-    if not session.writes:
+    if not session.writes or stopped or "finished" not in statuses:
         return outcome
-    from lenet_jax.results import report
-
     if not outcome.sweep:
-        if statuses == ["finished"]:
-            report.write_report(runs[0])
-    elif not stopped and "finished" in statuses:
-        from lenet_jax.results.comparison import compare
+        from lenet_jax.results.pages.run import write_report
 
-        outcome = Outcome(session.folder, runs, statuses, stopped, comparison := compare(session.folder))
-        report.write_sweep_report(session.folder, comparison)
-    return outcome
+        write_report(runs[0])
+        return outcome
+    from lenet_jax.results.comparing.comparison import compare
+
+    comparison = compare(session.folder)
+    write_whole(session.folder / REPORT, comparison.to_html())
+    return replace(outcome, comparison=comparison)

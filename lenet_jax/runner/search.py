@@ -14,14 +14,12 @@ from lenet_jax.compose.search import Search
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError
 from lenet_jax.files import write_whole
-from lenet_jax.results.folder import RunFolder, job_folder
+from lenet_jax.results.folder import SEARCH, RunFolder, job_folder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.stored import FORMAT_VERSION, check_version, reading
 from lenet_jax.runner.session import OVER, Session
 from lenet_jax.runner.trials import import_optuna, promising_points, random_points
 from lenet_jax.training.job import Job
-
-SEARCH = "search.json"
 
 
 def check_search(search: Search, jobs: Sequence[Job]) -> None:

@@ -54,8 +54,7 @@ class Session:
         ]
 
         def write() -> None:
-            # Last first, so that a kill in this instant leaves a gap in the numbers for `resume` to report.
-            for job, folder in reversed(list(zip(jobs, folders, strict=True))):
+            for job, folder in zip(jobs, folders, strict=True):
                 folder.write_config(job.config)
                 self._describe(job, folder, devices=None)
                 folder.write_metrics(job.metrics("running"))

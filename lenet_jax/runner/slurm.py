@@ -16,7 +16,7 @@ from typing import Any
 from lenet_jax.config.launcher import Slurm
 from lenet_jax.errors import UserError, import_extra
 from lenet_jax.files import write_whole
-from lenet_jax.results.folder import RunFolder
+from lenet_jax.results.folder import SLURM, RunFolder
 from lenet_jax.results.stored import reading
 from lenet_jax.runner.session import OVER, Session
 from lenet_jax.runner.signals import stopping_on_signals
@@ -25,8 +25,7 @@ from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.observer import Observer
 from lenet_jax.wording import counted
 
-LOGS = "slurm"
-LAUNCHER = Path(LOGS, "launcher.json")
+LAUNCHER = Path(SLURM, "launcher.json")
 
 MOST_TASKS = 1_000  # SLURM's default limit on an array.
 JOBS_PER_GPU = 256
@@ -87,15 +86,15 @@ class SlurmSession(Session):
             finally:
                 self.observer.stopped()
         if left and not self.stop.is_set():
-            self.observer.note(f"Tasks ended with {counted(len(left), 'job')} unfinished. See {self.folder / LOGS}.")
+            self.observer.note(f"Tasks ended with {counted(len(left), 'job')} unfinished. See {self.folder / SLURM}.")
 
     def _submit(self, tasks: list[list[Path]]) -> None:
         import submitit
 
         launcher = self.launcher
-        (self.folder / LOGS).mkdir(exist_ok=True)
+        (self.folder / SLURM).mkdir(exist_ok=True)
         write_whole(self.folder / LAUNCHER, launcher.model_dump_json(indent=1) + "\n")
-        executor = submitit.AutoExecutor(self.folder / LOGS, "slurm", slurm_max_num_timeout=launcher.requeues)
+        executor = submitit.AutoExecutor(self.folder / SLURM, "slurm", slurm_max_num_timeout=launcher.requeues)
         settings = {
             "name": _job_name(self.folder),
             "timeout_min": launcher.minutes,

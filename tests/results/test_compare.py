@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from lenet_jax.results.comparison import compare
+from lenet_jax.results.comparing.comparison import compare
 from tests.results.runs import make_config, make_run
 
 
@@ -175,10 +175,27 @@ def test_one_seed_is_provisional_and_the_printed_command_adds_seeds(add, cli, tm
 def test_a_best_value_at_the_edge_of_the_grid_is_pointed_out(add, cli):
     add({"optim.lr": 0.01}, 0.8)
     add({"optim.lr": 0.1}, 0.9)
-    assert "`optim.lr`, 0.1, is at the edge of the grid. Try larger" in cli("compare").out
+    assert "`optim.lr`, 0.1, is the highest tried. Try higher" in cli("compare").out
 
     add({"optim.lr": 1.0}, status="diverged")
-    assert "edge" not in cli("compare").out
+    assert "tried" not in cli("compare").out
+
+
+def test_the_folders_of_the_best_setting_are_named(cli, tmp_path):
+    for number, (lr, seed) in enumerate([(0.01, 0), (0.1, 0), (0.01, 1), (0.1, 1)]):
+        make_run(tmp_path / "sweep" / str(number), {"optim.lr": lr, "seed": seed}, 0.8 + lr)
+
+    assert "The best setting's runs: sweep/1, sweep/3\n" in cli("compare", "sweep").out
+
+
+def test_the_title_of_a_table_leaves_out_the_details_in_which_other_data_was_trained(tmp_path):
+    make_run(tmp_path / "a", {"model": "mlp100", "train.batch_size": 8})
+    make_run(tmp_path / "b", {"data": "kmnist"}, test="other")
+
+    assert [table.title for table in compare(tmp_path).tables] == [
+        "mnist (1,000 test images), with model=mlp100",
+        "kmnist (1,000 test images), with model=lenet5",
+    ]
 
 
 def test_two_runs_show_their_difference_and_the_images_fixed_and_broken(cli, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lenet_jax.results.gaps import Evidence, Replicate, gaps_to_best, student_quantile
+from lenet_jax.results.comparing.gaps import Evidence, Replicate, gaps_to_best, student_quantile
 
 IMAGES = 5_000
 

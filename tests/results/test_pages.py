@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lenet_jax.results import lettering
-from lenet_jax.results.charts import BOTTOM, TOP, Point, Series, chart, curve
-from lenet_jax.results.comparison import compare
-from lenet_jax.results.pictures import cell_colours
-from lenet_jax.results.report import write_report, write_sweep_report
+from lenet_jax.results.comparing.comparison import compare
+from lenet_jax.results.pages import lettering
+from lenet_jax.results.pages.charts import BOTTOM, TOP, Point, Series, chart, curve
+from lenet_jax.results.pages.pictures import cell_colours
+from lenet_jax.results.pages.run import write_report
 from tests.results.runs import make_model, make_run
 
 NAMES = ("猫", "<b>", "=A1", "007", '"><script>document.title="x"</script>')
@@ -67,7 +67,7 @@ def test_a_sweeps_page_sorts_and_has_its_charts(visit, tmp_path):
         for seed in range(2):
             make_run(tmp_path / f"{number}{seed}", {"train.batch_size": size, "seed": seed}, accuracy, classes=NAMES)
 
-    write_sweep_report(tmp_path, compare(tmp_path))
+    (tmp_path / "report.html").write_text(compare(tmp_path).to_html(), encoding="utf-8")
 
     page = visit(tmp_path / "report.html")
     sizes = page.locator(".ranked td:nth-child(2)")
@@ -88,7 +88,7 @@ def test_the_page_of_two_runs_pictures_what_was_fixed_and_broken(visit, tmp_path
     make_run(tmp_path / "a", {}, ~np.isin(np.arange(1000), [1, 2, 3]), test=None)
     make_run(tmp_path / "b", {"optim": "adam"}, ~np.isin(np.arange(1000), [3, 4]), test=None)
 
-    write_sweep_report(tmp_path, compare(tmp_path))
+    (tmp_path / "report.html").write_text(compare(tmp_path).to_html(), encoding="utf-8")
 
     page = visit(tmp_path / "report.html")
     names = {
@@ -138,9 +138,16 @@ def test_a_curve_spans_its_runs_and_skips_what_is_not_finite():
     assert curve(runs, "x", "y") == [(1, 2, 1, 3), (2, 5, 5, 5)]
 
 
-@pytest.mark.parametrize("values", [(0.5,), (0.0, 0.0), (0.9912, 0.9915), (1e-9, 3e-9), (2.0, 1e30)])
+@pytest.mark.parametrize("values", [(0.5, 0.5), (0.0, 0.0), (0.9912, 0.9915), (1e-9, 3e-9), (2.0, 1e30)])
 def test_points_lie_inside_a_chart_with_distinct_ticks(values):
     found = chart("", "", [Series("", "", [Point(x, y, y, y) for x, y in enumerate(values)])])
 
     assert all(TOP <= point.y <= BOTTOM for point in found.series[0].points)
     assert len({text for _, text in found.y_ticks}) == len(found.y_ticks) > 0
+
+
+def test_one_point_is_no_curve_but_is_a_dot_on_a_named_axis():
+    series = [Series("", "", [Point(1, 0.5, 0.5, 0.5)])]
+
+    assert chart("", "", series) is None
+    assert len(chart("", "", series, x_ticks=[(1, "adam")]).series[0].points) == 1

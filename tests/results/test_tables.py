@@ -48,7 +48,7 @@ def test_a_thousand_classes_show_their_commonest_confusions(capsys):
 
 
 def test_one_class_is_a_table_too(capsys):
-    assert "only 7" in printed(capsys, [[7]], ["only"])[0]
+    assert {"Actual \\ Predicted only", "only 7"} <= set(printed(capsys, [[7]], ["only"])[0])
 
 
 def test_a_narrow_terminal_gets_blocks_and_loses_no_cell():

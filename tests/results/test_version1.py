@@ -12,7 +12,7 @@ from PIL import Image
 import lenet_jax
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.model_file import read_model
-from lenet_jax.results.report import write_report
+from lenet_jax.results.pages.run import write_report
 
 
 @pytest.fixture

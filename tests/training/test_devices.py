@@ -56,7 +56,8 @@ def test_a_sweep_in_two_processes_matches_one_and_both_report_a_divergence(pair,
 
     assert codes == [1, 1], outputs
     assert "2 devices in 2 processes" in outputs[0]
-    assert ["Folder:" in output for output in outputs] == [True, False]
+    for word in ("Training", "Folder:"):
+        assert [word in output for output in outputs] == [True, False]
     for run, alone in zip(find_runs(tmp_path / "outputs")[:3], unbroken, strict=True):
         tiny.assert_close_run(run, alone)
 

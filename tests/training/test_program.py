@@ -25,7 +25,7 @@ def test_a_closed_pipe_is_silent(unbroken, arguments):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, timeout=120)
 
     os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert (done.returncode, done.stderr) == (int("--json" in arguments), b"")
 
 
 def test_a_cut_off_compilation_is_replaced_without_a_warning(process, plain, tmp_path):

@@ -1,22 +1,19 @@
-"""`report.html`, for a run and for a sweep."""
+"""The page of a run."""
 
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePath
+from typing import Any
 
 from lenet_jax.files import write_whole
-from lenet_jax.results.charts import COLOURS, Chart, Series, chart, curve
 from lenet_jax.results.folder import MATRIX_PICTURE, MODEL, REPORT, RunFolder, headline_split
 from lenet_jax.results.layer_table import layer_table
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
-from lenet_jax.results.pages import gallery, render
-from lenet_jax.results.pictures import matrix_picture, png
+from lenet_jax.results.pages.charts import COLOURS, Chart, Series, chart, curve
+from lenet_jax.results.pages.pictures import matrix_picture, png
+from lenet_jax.results.pages.render import gallery, render
 from lenet_jax.results.settings import LISTS, flattened, value_text
 from lenet_jax.text import command
 from lenet_jax.wording import counted
-
-if TYPE_CHECKING:
-    from lenet_jax.results.comparison import Comparison
 
 
 def write_report(folder: RunFolder) -> None:
@@ -44,11 +41,6 @@ def write_report(folder: RunFolder) -> None:
         layers=layer_table(read_model(folder.path).architecture) if (folder.path / MODEL).exists() else None,
     )
     write_whole(folder.path / REPORT, page)
-
-
-def write_sweep_report(sweep: Path, comparison: "Comparison") -> None:
-    """Write the one `report.html` of a sweep."""
-    write_whole(sweep / REPORT, comparison.to_html())
 
 
 def _facts(settings: dict[str, Any], record: Metrics, environment: dict[str, Any]) -> dict[str, dict[str, str]]:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lenet_jax.errors import UserError
-from lenet_jax.results.charts import COLOURS, LARGEST, Chart, Series, Tick, chart, curve, round_numbers, spread
+from lenet_jax.results.comparing.groups import Group
+from lenet_jax.results.comparing.table import Table
 from lenet_jax.results.folder import RunFolder
-from lenet_jax.results.groups import Group
-from lenet_jax.results.pages import gallery, render
+from lenet_jax.results.pages.charts import COLOURS, LARGEST, Chart, Series, Tick, chart, curve, round_numbers, spread
+from lenet_jax.results.pages.render import gallery, render
 from lenet_jax.results.settings import is_number, value_text
-from lenet_jax.results.table import Table
 
 if TYPE_CHECKING:
-    from lenet_jax.results.comparison import Comparison
+    from lenet_jax.results.comparing.comparison import Comparison
 
 MAX_NAMED_TICKS = 7
 LOGARITHMIC_RATIO = 8

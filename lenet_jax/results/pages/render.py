@@ -12,7 +12,8 @@ import numpy as np
 from markupsafe import Markup, escape
 from PIL import Image
 
-from lenet_jax.results import charts, metrics, pictures, wording
+from lenet_jax.results import metrics, wording
+from lenet_jax.results.pages import charts, pictures
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.text import printable
 from lenet_jax.wording import counted

@@ -1,4 +1,4 @@
-"""Is the gap between two settings real? Clark's min F' test, with a Bonferroni correction.
+"""Is the gap between two settings real? A test after Clark's min F', with a Bonferroni correction.
 
 Seeds and validation images are both random samples, so the variance of a gap has a term for each.
 """

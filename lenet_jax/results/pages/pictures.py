@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from lenet_jax.results.charts import round_numbers
-from lenet_jax.results.lettering import SIZE, lettered, plain_font
+from lenet_jax.results.pages.charts import round_numbers
+from lenet_jax.results.pages.lettering import SIZE, lettered, plain_font
 
 MAX_NAMED_CLASSES = 40
 MAX_NAME_LENGTH = 40

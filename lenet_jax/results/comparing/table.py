@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lenet_jax.results.advice import Note, advice
-from lenet_jax.results.groups import Group, Summary
+from lenet_jax.results.comparing.advice import Note, advice
+from lenet_jax.results.comparing.groups import Group, Summary
+from lenet_jax.results.comparing.ranking import ranked
 from lenet_jax.results.predictions import SCORED_SPLITS
-from lenet_jax.results.ranking import ranked
 from lenet_jax.results.settings import SOURCE_KEYS, deciding, identity, is_number, settings_text, value_text, varying
 from lenet_jax.wording import counted
 
@@ -76,10 +76,16 @@ class Table:
 
 
 def tell_apart(tables: Sequence[Table]) -> None:
-    """Add to each title the settings that are fixed within its table, but differ in another."""
+    """Add to each title the settings that are fixed within its table, but differ in another.
+
+    A title that is already unlike the others gets only the options of groups, such as `model=lenet5`.
+    """
+    titles = [table.title for table in tables]
     configs = [deciding(table.groups[0].runs[0].settings) for table in tables]
     for table, settings in zip(tables, varying(configs), strict=True):
         fixed = {key: value for key, value in settings.items() if {key, key.partition(".")[0]}.isdisjoint(table.keys)}
+        if titles.count(table.title) == 1:
+            fixed = {key: value for key, value in fixed.items() if "." not in key}
         if fixed:
             table.title += f", with {settings_text(fixed)}"
 

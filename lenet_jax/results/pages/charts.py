@@ -76,9 +76,9 @@ def curve(runs: Iterable[Sequence[Mapping[str, Any]]], x: str, y: str) -> list[P
 def chart(
     title: str, x_title: str, series: Sequence[Series], percent: bool = False, x_ticks: Sequence[Tick] = ()
 ) -> Chart | None:
-    """Lay out the series that have points, if any has. Without `x_ticks`, x counts steps or epochs."""
+    """Lay out the series that have points. Without `x_ticks`, x counts steps or epochs, and one point is no curve."""
     series = [each for each in series if each.points]
-    if not series:
+    if not any(x_ticks or len(each.points) > 1 for each in series):
         return None
     xs = [point.x for each in series for point in each.points] + [x for x, _ in x_ticks]
     ys = [y for each in series for point in each.points for y in (point.low, point.high)]

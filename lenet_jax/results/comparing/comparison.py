@@ -7,12 +7,12 @@ from typing import Any
 
 from lenet_jax.errors import UserError
 from lenet_jax.results.columns import aligned, shown
+from lenet_jax.results.comparing.gaps import CONFIDENCE
+from lenet_jax.results.comparing.groups import Run, grouped, read_run
+from lenet_jax.results.comparing.pair import Pair
+from lenet_jax.results.comparing.table import Table, tell_apart
 from lenet_jax.results.folder import OUTPUTS, find_runs
-from lenet_jax.results.gaps import CONFIDENCE
-from lenet_jax.results.groups import Run, grouped, read_run
-from lenet_jax.results.pair import Pair
 from lenet_jax.results.settings import flattened, is_number, value_text
-from lenet_jax.results.table import Table, tell_apart
 from lenet_jax.text import csv_text
 from lenet_jax.wording import counted, listed
 
@@ -56,7 +56,7 @@ class Comparison:
 
     def to_html(self) -> str:
         """One page that works offline."""
-        from lenet_jax.results.comparison_page import comparison_page
+        from lenet_jax.results.pages.comparison import comparison_page
 
         return comparison_page(self, LEGEND)
 
@@ -91,7 +91,7 @@ class Comparison:
         return "\n".join(map(str, lines + [shown(f"Left out: {reason}") for reason in self.skipped])).strip()
 
     def _repr_html_(self) -> str:
-        from lenet_jax.results.pages import render
+        from lenet_jax.results.pages.render import render
 
         return render("notebook.html", comparison=self, legend=LEGEND)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lenet_jax.results.gaps import Evidence, Replicate, gaps_to_best
-from lenet_jax.results.groups import Group
+from lenet_jax.results.comparing.gaps import Evidence, Replicate, gaps_to_best
+from lenet_jax.results.comparing.groups import Group
 from lenet_jax.wording import listed
 
 

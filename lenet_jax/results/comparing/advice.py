@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lenet_jax.results.comparing.groups import Group
 from lenet_jax.results.folder import CONFIG
-from lenet_jax.results.groups import Group
 from lenet_jax.results.settings import is_number, value_text
 from lenet_jax.text import command
 from lenet_jax.wording import listed
@@ -37,6 +37,8 @@ def advice(groups: Sequence[Group]) -> Iterator[Note]:
             yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}: {reason}")
     for ranking in rankings:
         pool = [group for group in groups if group.ranking == ranking]
+        if len(pool) > 1:
+            yield Note(f"The best setting's runs: {listed([_nearby(folder) for folder in pool[0].folders])}")
         if pool[0].provisional:
             yield _more_seeds(pool)
         yield from _edges(pool[0], [group for group in groups if group.ranking in (ranking, None)])
@@ -62,9 +64,13 @@ def _more_seeds(pool: list[Group]) -> Note:
     )
 
 
+def _nearby(path: Path) -> str:
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
 def _override_text(path: Path) -> str:
     """A path as one value of a Hydra override."""
-    text = (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    text = _nearby(path)
     return text if re.fullmatch(r"[\w/.-]+", text, re.ASCII) else '"' + text.replace('"', '\\"') + '"'
 
 
@@ -75,8 +81,6 @@ def _edges(best: Group, groups: list[Group]) -> Iterator[Note]:
         tried = {group.settings[key] for group in alike if is_number(group.settings.get(key))}
         # Nothing lies below zero, and the split's settings are not there to be tuned.
         if is_number(value) and value and len(tried) > 1 and not key.startswith("data."):
-            for edge, direction in ((min(tried), "smaller"), (max(tried), "larger")):
+            for edge, side in ((min(tried), "low"), (max(tried), "high")):
                 if value == edge:
-                    yield Note(
-                        f"The best `{key}`, {value_text(value)}, is at the edge of the grid. Try {direction} ones."
-                    )
+                    yield Note(f"The best `{key}`, {value_text(value)}, is the {side}est tried. Try {side}er ones.")

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lenet_jax.errors import UserError
+from lenet_jax.results.comparing.gaps import Gap
 from lenet_jax.results.folder import CONFIG, METRICS, PREDICTIONS, RunFolder
-from lenet_jax.results.gaps import Gap
 from lenet_jax.results.metrics import Metrics, is_unbalanced
 from lenet_jax.results.settings import Settings, deciding, flattened, identity
 from lenet_jax.results.stored import reading
