@@ -13,6 +13,7 @@ import numpy as np
 from lenet_jax.errors import UserError
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.objects import read_objects
+from lenet_jax.paths import PathLike, expanded
 from lenet_jax.results.comparing.comparison import compare
 from lenet_jax.results.folder import Row, RunFolder
 from lenet_jax.results.metrics import Metrics
@@ -26,14 +27,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Run", "TrainingError", "UserError", "compare", "load", "train"]
 
-PathLike = str | os.PathLike[str]
-
 
 class Run:
     """A trained model, and the record of its training unless it was exported. It stands for its path."""
 
     def __init__(self, path: PathLike, sweep: Sequence["Run"] = ()) -> None:
-        self._path = Path(path).expanduser().absolute()
+        self._path = expanded(path).absolute()
         self.folder = self._path if self._path.is_dir() else self._path.parent
         self.sweep = tuple(sweep)
         """Every job in order, if `train` chose this run from a sweep."""
@@ -82,7 +81,7 @@ class Run:
         """Write the model as ONNX into a folder, and return the path of `model.onnx`."""
         from lenet_jax.inference.export import GRAPH, export
 
-        export(self._classifier, folder := Path(to).expanduser())
+        export(self._classifier, folder := expanded(to))
         return folder / GRAPH
 
     def __fspath__(self) -> str:
@@ -112,10 +111,10 @@ class Run:
 
     def _probabilities(self, images: Any) -> np.ndarray:
         parts, problems, done = [np.empty((0, len(self.classes)), np.float32)], [], 0
-        for batch in read_objects(images, self._classifier):
-            problems += [f"image {done + row} ({error})" for row, error in enumerate(batch.errors) if error]
+        for batch in read_objects(images, self._classifier.fitter):
+            problems += [f"image {done + row} ({error})" for row, error in batch.errors.items()]
             parts.append(self._classifier.probabilities(batch))
-            done += len(batch.errors)
+            done += len(batch.pixels)
         if problems:
             warnings.warn(f"No label for {listed(problems)}.", stacklevel=3)
         return np.concatenate(parts)

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from lenet_jax.cli.terminal import note, out
+from lenet_jax.data.pixels.decode import as_picture
 from lenet_jax.errors import UserError
 from lenet_jax.files import replacing
+from lenet_jax.paths import writing
 from lenet_jax.results.columns import shown
 from lenet_jax.text import csv_text
 
@@ -68,16 +69,22 @@ def as_csv(path: Path, top: int) -> Iterator[Output]:
 
     def write(answer: Answer) -> None:
         cells = chain.from_iterable(answer.top) if answer.top else [""] * 2 * top
-        file.write(csv_text([[answer.input, *cells, answer.error]]))
+        with writing(path):
+            file.write(csv_text([[answer.input, *cells, answer.error]]))
+
+    def close() -> None:
+        with writing(path):
+            file.close()
 
     with ExitStack() as stack:
-        with _writing(path):
+        with writing(path):
             if path.exists() and not _is_earlier_table(path):
                 raise UserError(f"{path}: this exists, and is not a table of predictions. Choose another name.")
             path.parent.mkdir(parents=True, exist_ok=True)
             scratch = stack.enter_context(replacing(path))
-            file = stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
-        file.write(csv_text([[*COLUMNS, *further, "error"]]))
+            file = scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+            stack.callback(close)
+            file.write(csv_text([[*COLUMNS, *further, "error"]]))
         yield write
     note(f"Wrote {path}")
 
@@ -91,9 +98,10 @@ def as_pictures(folder: Path) -> Iterator[Output]:
         stem = re.sub(r"[^\w-]+", "_", Path(answer.input).stem)[:50]
         path = folder / f"{next(numbers)}_{stem}.png"
         if not answer.error:
-            Image.fromarray(answer.image[..., 0] if answer.image.shape[2] == 1 else answer.image).save(path)
+            with writing(path):
+                as_picture(answer.image).save(path)
 
-    with _writing(folder):
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(not entry.name.startswith(".") for entry in folder.iterdir()):
             raise UserError(f"{folder}: the folder is not empty. Choose a new one for `--save-inputs`.")
@@ -107,11 +115,3 @@ def _is_earlier_table(path: Path) -> bool:
     header = ",".join(COLUMNS)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(len(header)) in (header, "")
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"{path}: it cannot be written ({error.strerror}). Choose another place.") from None

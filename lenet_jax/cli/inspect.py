@@ -10,8 +10,9 @@ from lenet_jax.config.run import Config
 from lenet_jax.data.audit import Audit
 from lenet_jax.data.collection import unreadable_error
 from lenet_jax.data.sheet import MOST_CLASSES, contact_sheet, sample
-from lenet_jax.errors import UserError, located
+from lenet_jax.errors import located
 from lenet_jax.files import write_whole
+from lenet_jax.paths import writing
 from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.pages.lettering import lettered
 from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
@@ -73,7 +74,7 @@ def _show_data(job: Job, audit: Audit) -> None:
 
 def _show_audit(audit: Audit) -> None:
     say("Audit", style="bold")
-    for copies, where in ((audit.leaks, "in more than one split"), (audit.conflicts, "under more than one label")):
+    for where, copies in audit.copies.items():
         shown = f" (the first {MOST_PICTURES} follow)" if len(copies) > MOST_PICTURES else ""
         say(f"Pictures {where}: {len(copies):,}{shown}")
         for rows in copies[:MOST_PICTURES]:
@@ -94,9 +95,7 @@ def _write_sheet(job: Job, path: Path) -> None:
 
         images = preview(augment, images, job.config.seed)
     captions = [lettered(name[:MAX_NAME_LENGTH]) for name in job.dataset.classes[:MOST_CLASSES]]
-    try:
+    with writing(path, "Choose a folder with `hydra.run.dir`."):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, png(contact_sheet(images, train.labels[positions], captions)))
-    except OSError as error:
-        raise UserError(f"{path}: cannot write it ({error.strerror}). Choose a folder with `hydra.run.dir`.") from None
     say(f"\nWhat the network receives{', with augmentation' if augment.operations else ''}: {path.absolute()}")

@@ -5,16 +5,16 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
 from lenet_jax.cli.answers import Answer, as_csv, as_json, as_pictures, as_text
 from lenet_jax.cli.terminal import note, track
-from lenet_jax.data.unlabelled import Batch
 from lenet_jax.errors import UserError
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
+from lenet_jax.inference.inputs import Batch, read_paths
+from lenet_jax.paths import expanded
 from lenet_jax.results.model_file import read_model
 from lenet_jax.wording import counted
 
@@ -23,25 +23,25 @@ def run(arguments: Sequence[str]) -> int:
     """Exit 1 if any input got no label."""
     parser = argparse.ArgumentParser(prog="lenet-jax predict", description="Label images with a trained model.")
     parser.add_argument("run", metavar="RUN", help="a run folder, an exported folder or a model.safetensors")
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, folders, archives or pixel CSVs")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, folders, archives, CSV, IDX or npz files")
     parser.add_argument("--top", type=int, default=1, metavar="K", help="give the K likeliest classes")
     parser.add_argument("--json", action="store_true", help="print JSON instead of lines")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="write a table instead of printing lines")
-    parser.add_argument("--save-inputs", type=Path, metavar="FOLDER", help="save what the network saw, as PNG files")
+    parser.add_argument("--csv", type=expanded, metavar="FILE", help="write a table instead of printing lines")
+    parser.add_argument("--save-inputs", type=expanded, metavar="FOLDER", help="save what the network saw")
     options = parser.parse_intermixed_args(arguments)
     if options.top < 1:
         raise UserError(f"--top: found {options.top}. Ask for 1 class or more.")
 
     classifier = Classifier(read_model(options.run))
     top = min(options.top, len(classifier.stored.classes))
-    batches = classifier.read(_paths(options.inputs), track)
+    batches = read_paths(_paths(options.inputs), classifier.fitter, track)
     tally, count, unlabelled = CleanUpTally(), 0, 0
     with ExitStack() as stack:
         outputs = []
         if options.csv:
-            outputs.append(stack.enter_context(as_csv(options.csv.expanduser(), top)))
+            outputs.append(stack.enter_context(as_csv(options.csv, top)))
         if options.save_inputs:
-            outputs.append(stack.enter_context(as_pictures(options.save_inputs.expanduser())))
+            outputs.append(stack.enter_context(as_pictures(options.save_inputs)))
         if options.json or not options.csv:
             outputs.append(stack.enter_context(as_json(top) if options.json else as_text()))
         for batch in batches:
@@ -49,7 +49,7 @@ def run(arguments: Sequence[str]) -> int:
                 count, unlabelled = count + 1, unlabelled + bool(answer.error)
                 for output in outputs:
                     output(answer)
-            tally.add(batch.remarks)
+            tally.add(batch.fitted.remarks.values())
     for line in tally.notes():
         note(line + ("" if options.save_inputs else " To see the result, add `--save-inputs FOLDER`."))
     if unlabelled:
@@ -57,17 +57,20 @@ def run(arguments: Sequence[str]) -> int:
     return int(bool(unlabelled))
 
 
-def _paths(words: Sequence[str]) -> Iterator[Path]:
+def _paths(words: Sequence[str]) -> Iterator[str]:
     """Windows' shells leave `*.png` to the program."""
     for word in words:
         matches = [] if os.path.lexists(word) else sorted(glob.glob(word))  # noqa: PTH207 - it may be absolute
-        yield from map(Path, matches or [word])
+        yield from matches or [word]
 
 
 def _answers(batch: Batch, classifier: Classifier, top: int) -> Iterator[Answer]:
-    probabilities = classifier.probabilities(batch)
+    probabilities = classifier.probabilities(batch.fitted)
     likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
     shares = np.take_along_axis(probabilities, likeliest, axis=1).astype(float).round(7).tolist()
-    for row, (name, error) in enumerate(zip(batch.names, batch.errors, strict=True)):
-        labels = [classifier.stored.classes[index] for index in likeliest[row]]
-        yield Answer(name, [] if error else list(zip(labels, shares[row], strict=True)), error, batch.images[row])
+    for row, name in enumerate(batch.names):
+        image, labels = batch.fitted.pixels[row], [classifier.stored.classes[index] for index in likeliest[row]]
+        if error := batch.fitted.errors.get(row):
+            yield Answer(name, [], str(error), image)
+        else:
+            yield Answer(name, list(zip(labels, shares[row], strict=True)), None, image)

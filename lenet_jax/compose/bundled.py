@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.errors import UserError, suggest
+from lenet_jax.paths import expanded
 
 GROUPS = ("model", "data", "optim", "schedule", "augment", "launcher")
 SUFFIXES = (".yaml", ".yml")
@@ -36,11 +37,6 @@ def find(group: str, choice: Any, beside: Path = Path()) -> Path:
     if group == "data" and exists(path):
         raise UserError(f"data: `{choice}` is a folder. To train on its images, write `data=folder data.path=...`.")
     raise UserError(f"{group}: `{choice}` is neither an option nor a YAML file. {suggest(choice, bundled)}")
-
-
-def expanded(path: str) -> Path:
-    """A path with a leading `~` replaced, which a shell leaves alone after `key=`."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111  Unlike pathlib's, this accepts a name such as `~draft`.
 
 
 def exists(path: Path | str) -> bool:

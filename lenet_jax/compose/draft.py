@@ -10,7 +10,7 @@ from lenet_jax.compose.bundled import GROUPS, expanded
 from lenet_jax.compose.mistakes import placed, shown, unknown_key, validated
 from lenet_jax.compose.overrides import PATH_KEYS, REMOVE, Override
 from lenet_jax.compose.references import interpolated
-from lenet_jax.config.data import _ONLY_FOR
+from lenet_jax.config.data import ONLY_FOR
 from lenet_jax.config.run import Config
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, located
@@ -52,7 +52,7 @@ class Draft:
         holder: Any = self.tree
         if len(path) > 1 and path[0] == "data" and isinstance(holder.get("data"), dict):
             name = holder["data"].get("name")
-            if name not in (suited := _ONLY_FOR.get(path[1], (name,))):
+            if name not in (suited := ONLY_FOR.get(path[1], (name,))):
                 raise NoSuchKeyError(f"has no effect on `data={name}`. It is for {', '.join(suited)}.")
         for depth, part in enumerate(path):
             key = ".".join(filter(None, (*path[:depth], part)))

@@ -1,13 +1,11 @@
 """The `data` group, and the preprocessing that a model stores."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.config.spec import Fraction, Spec
-from lenet_jax.errors import UserError
 
 Fit = Literal["crop", "pad", "stretch"]
 Cleanup = Literal["digits", "none"]
@@ -17,7 +15,7 @@ Side = Annotated[int, Field(ge=1, le=4096)]
 FORMATS = ("folder", "csv", "idx", "npz")
 
 # The keys that mean something for only some kinds of data.
-_ONLY_FOR = {
+ONLY_FOR = {
     "skip_unreadable": ("folder",),
     "label_column": ("csv",),
     "shape": ("csv", "idx", "npz", "arrays"),
@@ -56,7 +54,7 @@ class DataSpec(Spec):
             raise ValueError(f"`data={self.name}` needs to know where the data is. Add `data.path=...`.")
         if self.name == "arrays" and self.path is not None:
             raise ValueError("`data.path` has no effect on arrays that are passed from Python. Remove one of the two.")
-        for key, names in _ONLY_FOR.items():
+        for key, names in ONLY_FOR.items():
             if self.name not in names and getattr(self, key) != DataSpec.model_fields[key].default:
                 raise ValueError(f"`data.{key}` has no effect on `data={self.name}`. It is for {', '.join(names)}.")
         if isinstance(self.normalize, tuple) and self.normalize[0] == self.normalize[1]:
@@ -77,16 +75,6 @@ class DataSpec(Spec):
         if self.test == 0 and self.limit_test is not None:
             raise ValueError("`data.limit_test` has no effect with `data.test=0`. Remove one of the two.")
         return self
-
-
-def absolute(spec: DataSpec) -> DataSpec:
-    """The spec with its path expanded and absolute, so that it means the same from any directory."""
-    if spec.path is None:
-        return spec
-    try:
-        return spec.model_copy(update={"path": str(Path(spec.path).expanduser().resolve())})
-    except (OSError, RuntimeError, ValueError) as error:
-        raise UserError(f"data.path: cannot follow `{spec.path}` ({error}). Give the full path.") from None
 
 
 class Preprocessing(Spec):

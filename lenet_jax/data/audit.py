@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
+from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.data.collection import Collection
-from lenet_jax.data.source import Part
+from lenet_jax.data.readers.source import Part
 from lenet_jax.wording import counted, some
 
-IMBALANCE = 3
 NAMED_SKIPS = 20
 
 
@@ -31,14 +31,12 @@ class Audit:
         return {part: np.bincount(labels[rows], minlength=classes) for part, rows in self.rows.items() if len(rows)}
 
     @cached_property
-    def leaks(self) -> list[np.ndarray]:
-        """The rows of each picture that is in more than one split."""
-        return self._copies_that_differ(self._parts)
-
-    @cached_property
-    def conflicts(self) -> list[np.ndarray]:
-        """The rows of each picture that has more than one label."""
-        return self._copies_that_differ(self.collection.labels)
+    def copies(self) -> dict[str, list[np.ndarray]]:
+        """The rows of each picture whose copies disagree, by how they do."""
+        return {
+            "in more than one split": self._copies_that_differ(self._parts),
+            "under more than one label": self._copies_that_differ(self.collection.labels),
+        }
 
     def describe(self, rows: np.ndarray, most: int) -> str:
         """Where the copies of a picture are. Those that differ in split or label come first."""
@@ -54,17 +52,17 @@ class Audit:
         left_out = list(self.collection.notes)
         if skipped:
             left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({some(skipped, NAMED_SKIPS)}).")
-        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copies(), *self.class_warnings()]))))
+        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copy_warnings(), *self.class_warnings()]))))
 
-    def _copies(self) -> Iterator[str]:
-        for copies, where in ((self.leaks, "in more than one split"), (self.conflicts, "under more than one label")):
+    def _copy_warnings(self) -> Iterator[str]:
+        for where, copies in self.copies.items():
             if copies:
                 yield f"Found {counted(len(copies), 'picture')} {where}, such as {self.describe(copies[0], 2)}."
 
     def class_warnings(self) -> Iterator[str]:
         """A sentence on classes that are rare, that a split lacks, or whose names differ only by a slip."""
         classes, train = self.collection.classes, self.counts[Part.TRAIN]
-        if train.max() >= IMBALANCE * train.min() and not self.weighted:
+        if is_unbalanced(train) and not self.weighted:
             yield (
                 f"The class `{classes[train.argmax()]}` has {train.max():,} training images and "
                 f"`{classes[train.argmin()]}` has {train.min():,}; consider `data.class_weights=balanced`."

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from lenet_jax.data.collection import Collection
-from lenet_jax.data.entries import DAMAGE
-from lenet_jax.data.listing import Listing, digest
+from lenet_jax.data.files.entries import DAMAGE
+from lenet_jax.data.files.listing import Listing, digest
+from lenet_jax.data.readers.source import Options
 from lenet_jax.data.scratch import NoRoomError, mapped, scratch_file
-from lenet_jax.data.source import Options
 from lenet_jax.files import cache_folder, replacing
 
-VERSION = 1  # Raise it when a reader or the decoder changes its result.
+VERSION = 2  # Raise it when a reader or the decoder changes its result.
 _ARRAYS = ("labels", "parts", "hashes", "moments")
 _CHECKED_BYTES = 2**29
 
@@ -29,7 +29,7 @@ _in_use: WeakValueDictionary[Path, Collection] = WeakValueDictionary()
 
 def cached(listing: Listing, options: Options, build: Build) -> Collection:
     """What `build` makes of these files, from the cache if they have not changed."""
-    slot = digest(repr((VERSION, str(listing.root), options)))
+    slot = digest(repr((VERSION, str(listing.root.resolve()), options)))
     path = cache_folder("data") / f"{slot}-{listing.signature}.images"
     collection = _usable(_in_use.get(path) or _read(path), options)
     if collection is None:

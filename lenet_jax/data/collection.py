@@ -1,6 +1,6 @@
 """A source's images, decoded into one array on disk, with all that splitting them needs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import IO
@@ -8,13 +8,13 @@ from typing import IO
 import numpy as np
 
 from lenet_jax.config.shapes import Shape
-from lenet_jax.data.arrays import as_bytes, as_images, white_level
-from lenet_jax.data.entries import Entry
-from lenet_jax.data.fitting import Fitted, Fitter
-from lenet_jax.data.labels import index_labels
-from lenet_jax.data.scratch import PIECE_BYTES, append, mapped
-from lenet_jax.data.sizing import choose_shape
-from lenet_jax.data.source import Block, Options, Source
+from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.pixels.arrays import as_images, white_level
+from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.sizing import choose_shape
+from lenet_jax.data.readers.labels import index_labels
+from lenet_jax.data.readers.source import Block, Options, Source
+from lenet_jax.data.scratch import append, check_room, mapped
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
 from lenet_jax.wording import counted
@@ -32,7 +32,6 @@ class Collection:
     hashes: np.ndarray  # uint64: of its pixels before they were fitted
     moments: np.ndarray  # float64 [count, 2, channels]: the mean of its bytes, and of their squares
     classes: list[str]
-    numbered: bool  # Whether the source gave bare numbers for labels, and no names.
     names: list[str] | None  # Paths, if the images were files.
     notes: Sequence[str]
     skipped: Sequence[str]  # Each unreadable file, and why.
@@ -49,9 +48,7 @@ class _Written:
 
 def collect(source: Source, options: Options, store: IO[bytes], track: Track) -> Collection:
     """Decode a source into the empty file `store`."""
-    last = max(block.part for block in source.blocks)
-    blocks = [block for block in source.blocks if block.part == last or not options.for_model]
-    blocks = [_shaped(block, options) for block in sorted(blocks, key=lambda block: block.part)]
+    blocks = [_shaped(block, options) for block in sorted(source.blocks, key=lambda block: block.part)]
     classes, labels = index_labels(blocks, source.names)
     parts = np.concatenate([np.full(len(block.images), block.part, np.int8) for block in blocks])
     files = [file for block in blocks if not isinstance(block.images, np.ndarray) for file in block.images]
@@ -68,7 +65,6 @@ def collect(source: Source, options: Options, store: IO[bytes], track: Track) ->
         hashes=written.hashes,
         moments=written.moments,
         classes=list(classes),
-        numbered=not files and not source.names and all(name.isdecimal() for name in classes),
         names=[file.name for file, keep in zip(files, kept, strict=True) if keep] if files else None,
         notes=source.notes,
         skipped=skipped,
@@ -79,22 +75,17 @@ def _shaped(block: Block, options: Options) -> Block:
     if not isinstance(block.images, np.ndarray):
         return block
     with located(block.where):
-        return replace(block, images=as_images(block.images, options.shape, options.for_model))
-
-
-def fit_array(images: np.ndarray, white: int, fitter: Fitter) -> Iterator[Fitted]:
-    """Fit [count, height, width, channels] of any type, a piece at a time."""
-    return map(fitter.array, as_bytes(images, white, max(1, PIECE_BYTES // fitter.shape.size)))
+        return replace(block, images=as_images(block.images, options.shape))
 
 
 def _write_arrays(blocks: Sequence[Block], options: Options, store: IO[bytes], track: Track) -> _Written:
     arrays = [np.asarray(block.images) for block in blocks]
-    fitter = Fitter(choose_shape(np.array([arrays[0].shape[1:]]), options), options.fit)
+    fitter = Fitter(choose_shape(np.array([arrays[0].shape[1:]]), options.size, options.channels), options.fit)
     whites = []
     for block, array in zip(blocks, arrays, strict=True):
         with located(block.where):
             whites.append(white_level(array))
-    batches = chain.from_iterable(fit_array(array, white, fitter) for array, white in zip(arrays, whites, strict=True))
+    batches = chain.from_iterable(fitter.arrays(array, white) for array, white in zip(arrays, whites, strict=True))
     return _write(batches, sum(map(len, arrays)), fitter.shape, store, track)
 
 
@@ -102,14 +93,14 @@ def _write_files(
     files: Sequence[Entry], deciding: np.ndarray, options: Options, store: IO[bytes], track: Track
 ) -> _Written:
     """Guess the shape from a sample, which saves opening every file twice, and start again if the rest disagree."""
-    from lenet_jax.data.parallel import fit_files
+    from lenet_jax.data.pixels.parallel import fit_files
 
     sample = [] if options.size and options.channels else files[: deciding.sum() : -(-deciding.sum() // _SAMPLE)]
     originals = [batch.originals for batch in fit_files(sample, Fitter(Shape(1, 1, 1), "stretch"))]
-    guess = choose_shape(np.concatenate([np.zeros((1, 3), np.int32), *originals]), options)
+    guess = choose_shape(np.concatenate([np.zeros((1, 3), np.int32), *originals]), options.size, options.channels)
     written = _write(fit_files(files, Fitter(guess, options.fit)), len(files), guess, store, track)
     _unreadable(files, written.errors, options)
-    if (shape := choose_shape(written.originals[deciding], options)) == guess:
+    if (shape := choose_shape(written.originals[deciding], options.size, options.channels)) == guess:
         return written
     store.seek(0)
     store.truncate()
@@ -117,6 +108,7 @@ def _write_files(
 
 
 def _write(batches: Iterable[Fitted], count: int, shape: Shape, store: IO[bytes], track: Track) -> _Written:
+    check_room(store, count * shape.size)
     hashes, moments, originals, done = [], [], [], 0
     errors: dict[int, UserError] = {}
     with track(f"Decoding {counted(count, 'image')}", count) as advance:
@@ -143,7 +135,7 @@ def _unreadable(files: Sequence[Entry], errors: dict[int, UserError], options: O
     """A line for each unreadable file, if they may be skipped."""
     if not errors:
         return []
-    from lenet_jax.data.decode import MissingDecoderError
+    from lenet_jax.data.pixels.decode import MissingDecoderError
 
     for index, error in errors.items():
         if isinstance(error, MissingDecoderError):
@@ -151,7 +143,7 @@ def _unreadable(files: Sequence[Entry], errors: dict[int, UserError], options: O
     lines = [f"{files[index].name}: {error}" for index, error in errors.items()]
     if options.skip_unreadable and len(errors) < len(files):
         return lines
-    raise unreadable_error(lines, may_skip=not (options.for_model or options.skip_unreadable))
+    raise unreadable_error(lines, may_skip=not options.skip_unreadable)
 
 
 def unreadable_error(lines: Sequence[str], may_skip: bool = True) -> UserError:

@@ -1,16 +1,30 @@
 """Which reader a set of files needs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from lenet_jax.data.listing import Listing, list_path
-from lenet_jax.data.named import NAMED
+from lenet_jax.data.files.archives import looking_inside
+from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.files.listing import Listing, list_path, naming
+from lenet_jax.data.files.named import NAMED
 from lenet_jax.data.readers import cifar, folders, idx, npz, table
-from lenet_jax.data.source import Options, Source
+from lenet_jax.data.readers.source import Options, Source
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
-_READERS = {"folder": folders, "csv": table, "idx": idx, "npz": npz, "cifar10": cifar, "cifar100": cifar}
+# Where files of several formats lie together, the first here is the likeliest to be the data.
+READERS = {"idx": idx, "cifar10": cifar, "cifar100": cifar, "npz": npz, "csv": table, "folder": folders}
+
+
+def array_format(filename: str) -> str | None:
+    """The format of a file that holds many images, by its name in lower case."""
+    if idx.pair_name(filename) is not None:
+        return "idx"
+    if filename.endswith(".npz"):
+        return "npz"
+    return "csv" if filename.endswith(table.SUFFIXES) else cifar.kind(filename)
 
 
 def list_data(path: Path, name: str) -> Listing:
@@ -27,9 +41,15 @@ def list_data(path: Path, name: str) -> Listing:
     return listing
 
 
-def read(listing: Listing, options: Options, track: Track) -> Source:
-    """Read with the reader that `options.name` names, or for `any`, with the one that the files call for."""
-    present = _formats_in(listing)
+@contextmanager
+def opened(listing: Listing, options: Options, track: Track) -> Iterator[Source]:
+    """The labelled images, readable until the block ends. With `options.name` as `any`, the files choose the reader."""
+    with looking_inside(listing, track) as inside, naming(listing.root):
+        yield _read(inside, options, track)
+
+
+def _read(listing: Listing, options: Options, track: Track) -> Source:
+    present = _formats_in(listing.files)
     if options.name == "any":
         if not present:
             raise UserError("found no labelled data. Give class folders, a pixel CSV, IDX files or an npz file.")
@@ -40,7 +60,7 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         wanted = "folder"
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
-    source = _READERS[wanted].read(listing, options, track)
+    source = READERS[wanted].read(listing, options, track)
     if named and wanted == "folder" and not _could_be(options.name, source):
         raise UserError(f"these folders are not a copy of `data={options.name}`. Use `data=folder`.")
     if named and not options.for_model and len({block.part for block in source.blocks}) < 2:
@@ -56,21 +76,11 @@ def _could_be(name: str, source: Source) -> bool:
     return has_splits and (name != "mnist" or all(map(str.isdecimal, source.blocks[0].labels)))
 
 
-def _formats_in(listing: Listing) -> list[str]:
+def _formats_in(files: list[Entry]) -> list[str]:
     """The formats that the files could be, likeliest first."""
-    found, pictures = set(), 0
-    for file in listing.files:
-        if file.is_picture:
-            pictures += 1
-        elif idx.pair_name(file.filename) is not None:
-            found.add("idx")
-        elif file.filename.endswith(".npz"):
-            found.add("npz")
-        elif file.filename.endswith(table.SUFFIXES):
-            found.add("csv")
-        elif kind := cifar.kind(file.filename):
-            found.add(kind)
-    others: list[str] = [name for name in ("idx", "cifar10", "cifar100", "npz", "csv") if name in found]
-    if not pictures:
+    rest = [file for file in files if not file.is_picture]
+    found = {array_format(file.filename) for file in rest}
+    others = [name for name in READERS if name in found]
+    if len(rest) == len(files):
         return others
-    return ["folder", *others] if 2 * pictures >= len(listing.files) else [*others, "folder"]
+    return ["folder", *others] if 2 * len(rest) <= len(files) else [*others, "folder"]

@@ -2,6 +2,8 @@
 
 import errno
 import math
+import mmap
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +47,13 @@ def scratch_file() -> IO[bytes]:
         return tempfile.TemporaryFile()
 
 
+def check_room(file: IO[bytes], size: int) -> None:
+    """Refuse at once what would only fill the disk."""
+    disk = shutil.disk_usage(file.name)
+    if disk.total and size > disk.free:  # Some network disks report no size.
+        raise NoRoomError(f"they need {size / 1e6:,.0f} MB at this `data.size`, and {disk.free / 1e6:,.0f} MB is free")
+
+
 def append(file: IO[bytes], content: bytes | np.ndarray) -> None:
     """Write to a scratch file."""
     try:
@@ -80,4 +89,16 @@ def spooled(stream: IO[bytes], shape: tuple[int, ...], dtype: DTypeLike = np.uin
 def pieces(array: np.ndarray, most: int = 2**16) -> Iterator[np.ndarray]:
     """An array's rows, a few megabytes and at most `most` rows at a time."""
     step = max(1, min(most, PIECE_BYTES // max(1, array[:1].nbytes)))
-    return (np.asarray(array[start : start + step]) for start in range(0, len(array), step))
+    for start in range(0, len(array), step):
+        yield np.asarray(array[start : start + step])
+        _release(array)
+
+
+def _release(array: np.ndarray) -> None:
+    """Hand back the pages of a mapped file, which otherwise count as this process's memory once they are read."""
+    base: object = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    # A writable mapping may hold changes that its file does not.
+    if isinstance(base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and memoryview(base).readonly:
+        base.madvise(mmap.MADV_DONTNEED)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lenet_jax.data.dataset import Split
+from lenet_jax.data.pixels.decode import as_picture
 
 MOST_CLASSES = 100
 COLUMNS = 12
@@ -34,8 +35,6 @@ def contact_sheet(images: np.ndarray, labels: np.ndarray, captions: Sequence[tup
         top = _GAP + row * pitch
         draw.text((left - 2 * _GAP, top + height / 2), text, "black", font, "rm")
         for column, image in enumerate(images[labels == row]):
-            picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-            sheet.paste(
-                picture.resize((width, height), Image.Resampling.NEAREST), (left + column * (width + _GAP), top)
-            )
+            picture = as_picture(image).resize((width, height), Image.Resampling.NEAREST)
+            sheet.paste(picture, (left + column * (width + _GAP), top))
     return sheet

@@ -8,7 +8,7 @@ import numpy as np
 
 from lenet_jax.config.data import DataSpec, HoldOut
 from lenet_jax.data.collection import Collection
-from lenet_jax.data.source import Part
+from lenet_jax.data.readers.source import Part
 from lenet_jax.errors import UserError
 from lenet_jax.wording import counted, some
 

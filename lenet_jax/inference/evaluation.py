@@ -2,25 +2,23 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from lenet_jax.data import formats
-from lenet_jax.data.archives import looking_inside
-from lenet_jax.data.arrays import as_images, white_level
-from lenet_jax.data.collection import fit_array
-from lenet_jax.data.fitting import Fitted, Fitter
-from lenet_jax.data.labels import index_labels
-from lenet_jax.data.parallel import fit_files
+from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.parallel import fit_files
+from lenet_jax.data.readers.labels import index_labels
 from lenet_jax.data.readers.npz import from_memory
+from lenet_jax.data.readers.source import Block, Options, Part, Source
 from lenet_jax.data.scratch import needing_room
-from lenet_jax.data.source import Block, Options, Part, Source
 from lenet_jax.errors import UserError, located
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
+from lenet_jax.inference.inputs import fit_array
+from lenet_jax.paths import expanded
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
 from lenet_jax.wording import counted, some
@@ -40,10 +38,9 @@ def evaluate(classifier: Classifier, data: Any, track: Track = untracked) -> Eva
     """Score on a path or on arrays, in any form that training reads. Of data with splits, only the last counts."""
     if not isinstance(data, str | os.PathLike):
         return _evaluate(classifier, from_memory(data), track)
-    path, shape = Path(data).expanduser().absolute(), classifier.preprocessing.shape
-    options = Options("any", shape=shape[:2], for_model=True)
-    with needing_room(), looking_inside(formats.list_data(path, options.name), track) as listing, located(path):
-        return _evaluate(classifier, formats.read(listing, options, track), track)
+    options = Options("any", shape=classifier.fitter.shape[:2], for_model=True)
+    with needing_room(), formats.opened(formats.list_data(expanded(data), options.name), options, track) as source:
+        return _evaluate(classifier, source, track)
 
 
 def _evaluate(classifier: Classifier, source: Source, track: Track) -> Evaluation:
@@ -58,7 +55,7 @@ def _evaluate(classifier: Classifier, source: Source, track: Track) -> Evaluatio
     predicted, loss, problems, tally = np.empty_like(labels), 0.0, [], CleanUpTally()
     done = 0
     with track(f"Scoring {counted(len(labels), 'image')}", len(labels)) as advance:
-        for batch in (batch for block in blocks for batch in _fitted(block, classifier)):
+        for batch in (batch for block in blocks for batch in _fitted(block, classifier.fitter)):
             rows = slice(done, done + len(batch.pixels))
             problems += [f"\n  {_name(blocks, done + row)}: {error}" for row, error in batch.errors.items()]
             tally.add(batch.remarks.values())
@@ -92,13 +89,11 @@ def _matched(found: Sequence[str], classes: Sequence[str], numbered: bool, notes
     )
 
 
-def _fitted(block: Block, classifier: Classifier) -> Iterator[Fitted]:
-    fitter = Fitter(classifier.preprocessing.shape, classifier.preprocessing.fit, classifier.clean_up)
+def _fitted(block: Block, fitter: Fitter) -> Iterator[Fitted]:
     if not isinstance(block.images, np.ndarray):
         return fit_files(block.images, fitter)
     with located(block.where):
-        images = as_images(block.images, fitter.shape[:2], square_too=True)
-        return fit_array(images, white_level(images), fitter)
+        return fit_array(block.images, fitter)
 
 
 def _name(blocks: Sequence[Block], position: int) -> str:

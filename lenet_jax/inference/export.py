@@ -12,6 +12,7 @@ import numpy as np
 from lenet_jax.errors import UserError, import_extra
 from lenet_jax.files import write_whole
 from lenet_jax.inference.classifier import Classifier, softmax
+from lenet_jax.paths import writing
 from lenet_jax.results.folder import MODEL
 from lenet_jax.results.model_file import StoredModel
 
@@ -35,7 +36,7 @@ def export(classifier: Classifier, folder: Path) -> float:
     stored = classifier.stored
     if (size := sum(weight.nbytes for weight in stored.weights.values())) > MAX_WEIGHT_BYTES:
         raise UserError(f"{size:,} bytes of weights is past ONNX's limit of {MAX_WEIGHT_BYTES:,}. Use a smaller model.")
-    try:
+    with writing(folder):
         _check_free(folder)
         import_extra("onnx", "onnx", "Exporting")
         from lenet_jax.inference.onnx_graph import to_onnx
@@ -48,8 +49,6 @@ def export(classifier: Classifier, folder: Path) -> float:
                 f"{TOLERANCE:.0e}. Nothing was written. Try another version of onnxruntime, and report this."
             )
         _write(stored, graph, folder)
-    except OSError as error:
-        raise UserError(f"{folder}: the folder cannot be written ({error.strerror}). Choose another.") from None
     return difference
 
 

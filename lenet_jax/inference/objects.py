@@ -10,43 +10,37 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lenet_jax.config.shapes import Shape
-from lenet_jax.data.decode import flatten
-from lenet_jax.data.unlabelled import Batch, fit_arrays
+from lenet_jax.data.pixels.decode import flatten
+from lenet_jax.data.pixels.fitting import Fitted, Fitter
 from lenet_jax.errors import UserError
-from lenet_jax.inference.classifier import Classifier
+from lenet_jax.inference.inputs import fit_array, read_paths
 
 _PIXELS_AT_ONCE = 2**22
 
 
-def read_objects(images: Any, classifier: Classifier) -> Iterator[Batch]:
+def read_objects(images: Any, fitter: Fitter) -> Iterator[Fitted]:
     """Prepared images, in order."""
     if isinstance(images, str | os.PathLike | Image.Image):
         images = [images]
     if hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
         arrays = np.asarray(images)
         if arrays.shape[:1] != (0,):
-            yield from _fit(
-                arrays[None] if _is_one(arrays.shape, classifier.preprocessing.shape) else arrays, classifier
-            )
+            yield from fit_array(arrays[None] if _is_one(arrays.shape, fitter.shape) else arrays, fitter)
         return
     if not isinstance(images, Iterable) or isinstance(images, bytes):
         raise UserError(f"cannot label this {type(images).__name__}. Pass arrays, PIL images or paths.")
     items = (Path(item) if isinstance(item, str | os.PathLike) else _pixels(item) for item in images)
     # Neighbours of one kind go together, because the network scores a batch in the time of one image.
     for kind, group in groupby(items, lambda item: None if isinstance(item, Path) else (item.shape, item.dtype)):
-        yield from _read_alike(group, kind and kind[0], classifier)
+        yield from _read_alike(group, kind and kind[0], fitter)
 
 
-def _read_alike(items: Iterator[Any], shape: tuple[int, ...] | None, classifier: Classifier) -> Iterator[Batch]:
+def _read_alike(items: Iterator[Any], shape: tuple[int, ...] | None, fitter: Fitter) -> Iterator[Fitted]:
     if shape is None:
-        yield from classifier.read(items)
+        yield from (batch.fitted for batch in read_paths(items, fitter))
         return
     while some := list(islice(items, max(1, _PIXELS_AT_ONCE // int(np.prod(shape))))):
-        yield from _fit(np.stack(some), classifier)
-
-
-def _fit(arrays: np.ndarray, classifier: Classifier) -> Iterator[Batch]:
-    return fit_arrays(arrays, classifier.preprocessing, classifier.clean_up)
+        yield from fit_array(np.stack(some), fitter)
 
 
 def _pixels(item: Any) -> np.ndarray:

@@ -9,8 +9,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from lenet_jax.data.limits import MAX_CLASSES
 from lenet_jax.results.stored import FORMAT_VERSION
 
-UNBALANCED_RATIO = 1.5
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -99,8 +97,3 @@ def scores(matrix: np.ndarray, loss: float) -> Scores:
         balanced_accuracy=each.recall[each.actual > 0].mean(),
         majority_baseline=each.actual.max() / each.actual.sum(),
     )
-
-
-def is_unbalanced(counts: np.ndarray) -> bool:
-    """Whether classes of these sizes differ so much that accuracy alone would mislead."""
-    return bool(counts.max() > UNBALANCED_RATIO * counts[counts > 0].min())

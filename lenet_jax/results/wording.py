@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lenet_jax.results.metrics import Scores, class_scores, is_unbalanced
+from lenet_jax.data.balance import is_unbalanced
+from lenet_jax.results.metrics import Scores, class_scores
 from lenet_jax.wording import some
 
 LISTED_CONFUSIONS = 10

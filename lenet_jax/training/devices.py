@@ -11,6 +11,7 @@ import psutil
 from jax.sharding import Mesh
 
 from lenet_jax.config.run import Config
+from lenet_jax.cores import cores
 from lenet_jax.errors import UserError
 from lenet_jax.training import hosts
 from lenet_jax.training.job import Job
@@ -51,11 +52,6 @@ class Placement:
         if count > 1:
             kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
         return kind + "; images stream from disk" * self.streamed
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def available(config: Config) -> list[Any]:

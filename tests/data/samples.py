@@ -4,12 +4,14 @@ import io
 import struct
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
 
 from lenet_jax.config.data import DataSpec, Preprocessing
 from lenet_jax.data.load import load_dataset
+from lenet_jax.inference.classifier import Classifier
 
 UNSPLIT = {"validation": 0, "test": 0}
 
@@ -75,8 +77,10 @@ def pairs(images, labels):
     return sorted((image.tobytes(), str(label)) for image, label in zip(images, labels, strict=True))
 
 
-def model_input(side=8, channels=1):
-    ones = (1.0,) * channels
-    return Preprocessing(
-        height=side, width=side, channels=channels, fit="crop", scale=ones, offset=ones, cleanup="none"
-    )
+def classifier(side=8, channels=1, classes=("0", "1", "2"), fit="crop"):
+    """One whose network keeps what it is shown in `seen`, and always answers the first class."""
+    ones, seen = (1.0,) * channels, []
+    by = Preprocessing(height=side, width=side, channels=channels, fit=fit, scale=ones, offset=ones, cleanup="none")
+    made = Classifier(SimpleNamespace(preprocessing=by, classes=classes))
+    made.seen, made.scorer = seen, lambda images: seen.extend(images) or np.zeros((len(images), len(classes)))
+    return made

@@ -1,16 +1,20 @@
 import os
+import shutil
 import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from lenet_jax.config.data import DataSpec
-from lenet_jax.data import parallel
 from lenet_jax.data.load import load_dataset
+from lenet_jax.data.pixels import parallel
+from lenet_jax.data.scratch import pieces
 from lenet_jax.errors import UserError
 from tests.data.samples import UNSPLIT, contents, encoded, load, noise, pairs, pictures, write
 
@@ -117,9 +121,16 @@ def test_a_disk_with_no_room_gets_a_message(folder, tmp_path):
     assert "UserError: " in python(tmp_path, limit).stderr.splitlines()[-1]
 
 
+def test_images_that_could_never_fit_on_the_disk_are_refused_before_any_is_written(folder, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=10**9, free=10**8))
+
+    with pytest.raises(UserError, match=r"need 192 MB at this `data.size`, and 100 MB is free"):
+        load(folder, size=4000)
+
+
 def test_a_script_with_no_guard_runs_once_when_workers_decode(folder, tmp_path):
     code = (
-        "from lenet_jax.data import parallel\nparallel._BYTES_PER_WORKER = 1\n"
+        "from lenet_jax.data.pixels import parallel\nparallel._BYTES_PER_WORKER = 1\n"
         "open('runs', 'a').write('x')\nprint(len(load_dataset(spec).train))"
     )
 
@@ -147,6 +158,24 @@ def test_a_large_file_is_loaded_in_pieces(tmp_path):
 
     assert np.array_equal(dataset.test.images(), images[dataset.test.rows, ..., None])
     assert peak < images.nbytes / 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count mapped pages in their own ways")
+def test_the_pages_of_a_mapped_file_are_handed_back_as_it_is_read(tmp_path):
+    np.save(tmp_path / "ones.npy", np.ones((100, 2**20), np.uint8))
+    array, process = np.load(tmp_path / "ones.npy", "r"), psutil.Process()
+    before = process.memory_info().rss
+
+    assert all(piece.all() for piece in pieces(array))
+    assert process.memory_info().rss - before < array.nbytes / 4
+
+
+def test_unsaved_changes_to_a_mapped_array_are_kept(tmp_path):
+    np.save(tmp_path / "zeros.npy", np.zeros((4, 8, 8), np.uint8))
+    array = np.load(tmp_path / "zeros.npy", "c")
+    array[:] = 7
+
+    assert [piece.min() for piece in pieces(array, 2)] == [7, 7]
 
 
 def test_a_missing_path_is_named(tmp_path):

@@ -13,10 +13,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lenet_jax.data.decode import decode
-from lenet_jax.data.load import read_labelled
+from lenet_jax.data.pixels.decode import decode
 from lenet_jax.errors import UserError
-from tests.data.samples import encoded, idx_bytes, idx_files, load, model_input, noise, pictures, write
+from lenet_jax.inference.evaluation import evaluate
+from lenet_jax.inference.inputs import read_paths
+from tests.data.samples import classifier, encoded, idx_bytes, idx_files, load, noise, pictures, write
 
 X, Y = noise(8, (3, 3)), np.arange(8) % 2
 FUZZ = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 30)))
@@ -79,6 +80,7 @@ COMPANIONS = {"idx": idx_files("train", X, Y), "cifar10": {"test_batch.bin": REC
 @given(edits=EDITS)
 def test_a_damaged_file_gives_data_or_a_clear_error(case, edits):
     name, filename, content, wrap = CASES[case]
+    model = classifier(3, classes=("0", "1", "a", "b", "airplane", "automobile"))
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), COMPANIONS.get(name, {}) | {filename: wrap(damaged(content, edits))})
         path = Path(folder, "" if name in COMPANIONS else filename)
@@ -86,7 +88,8 @@ def test_a_damaged_file_gives_data_or_a_clear_error(case, edits):
             dataset = load(path, name)
             assert dataset.train.labels.max() < len(dataset.classes)
         with suppress(UserError):
-            assert read_labelled(path, model_input(3)).images.shape[1:] == (3, 3, 1)
+            assert evaluate(model, path).examples == len(model.seen)
+        assert all(batch.fitted.pixels.shape[1:] == (3, 3, 1) for batch in read_paths([path], model.fitter))
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP"])

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lenet_jax.config.shapes import Shape
-from lenet_jax.data.decode import decode, fit_picture
-from lenet_jax.data.png import plain_png
+from lenet_jax.data.pixels.decode import decode, fit_picture
+from lenet_jax.data.pixels.png import plain_png
 from lenet_jax.errors import UserError
 from tests.data.samples import UNSPLIT, encoded, load, noise, pictures, write
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from lenet_jax.config.data import DataSpec
+from lenet_jax.data.files.named import NAMED
 from lenet_jax.data.load import load_dataset
-from lenet_jax.data.named import NAMED
 from lenet_jax.errors import UserError
 from tests.data.samples import contents, encoded, idx_bytes, idx_files, load, noise, pairs, pictures, write
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from sklearn.utils.class_weight import compute_class_weight
 
-from lenet_jax.config.data import DataSpec, absolute
+from lenet_jax.config.data import DataSpec
 from lenet_jax.errors import UserError
 from tests.data.samples import contents, load, load_arrays, noise, pictures, write
 
@@ -49,7 +49,7 @@ def test_splits_share_out_every_image_and_keep_copies_together(sizes, copies, se
 def test_copies_under_different_labels_stay_on_one_side():
     dataset = load_arrays((np.r_[X, X[:100]], np.r_[Y, [1] * 100]))
 
-    assert (len(dataset.audit.leaks), len(dataset.audit.conflicts)) == (0, 100)
+    assert [len(found) for found in dataset.audit.copies.values()] == [0, 100]
 
 
 def test_renaming_files_changes_nothing(tmp_path):
@@ -159,11 +159,24 @@ def test_a_setting_that_could_have_no_effect_is_refused(keys, message):
 
 
 @pytest.mark.parametrize("mode", ["python", "json"])
-def test_a_spec_with_its_path_made_absolute_survives_a_dump(tmp_path, monkeypatch, mode):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+def test_a_spec_survives_a_dump(mode):
+    spec = DataSpec(name="csv", path="/Fotos (2)/Blätter", size=(3, 4), label_column=-1, folds=3, fold=2)
 
-    spec = absolute(DataSpec(name="csv", path="~/Fotos (2)/Blätter", size=(3, 4), label_column=-1, folds=3, fold=2))
-
-    assert spec.path == str(tmp_path / "Fotos (2)" / "Blätter")
     assert DataSpec.model_validate(spec.model_dump(mode=mode)) == spec
+
+
+@pytest.mark.parametrize(("paper", "fit"), [(255, "crop"), (150, "crop"), (255, "pad")])
+def test_digit_clean_up_is_refused_for_training_images_that_are_not_on_black(paper, fit):
+    ink = np.pad(np.random.default_rng(0).random((20, 4, 2)), [(0, 0), (2, 2), (1, 1)])
+    keys = {"cleanup": "digits", "size": 8, "fit": fit}
+
+    assert load_arrays((ink, np.arange(20) % 2), **keys).preprocessing.cleanup == "digits"
+    with pytest.raises(UserError, match=r"not on black.*data.cleanup=none"):
+        load_arrays(((paper * (1 - ink)).astype(np.uint8), np.arange(20) % 2), **keys)
+
+
+def test_the_limit_on_classes_counts_all_splits_together():
+    images, labels = np.zeros((3000, 1, 1), np.uint8), np.arange(3000)
+
+    with pytest.raises(UserError, match="6,000 classes is past the limit of 5,000"):
+        load_arrays(((images, labels), (images, labels + 3000)))

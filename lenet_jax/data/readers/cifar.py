@@ -2,10 +2,12 @@
 
 import re
 
-from lenet_jax.data.entries import Entry, reading
-from lenet_jax.data.listing import Listing
+import numpy as np
+
+from lenet_jax.data.files.entries import Entry, reading
+from lenet_jax.data.files.listing import Listing
+from lenet_jax.data.readers.source import Block, Options, Source, part_of_file
 from lenet_jax.data.scratch import spooled
-from lenet_jax.data.source import Block, Options, Source, part_of_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
@@ -33,11 +35,16 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         if file.filename == _CLASS_FILES[options.name]:
             with reading(file.name), file.open() as stream:
                 names = tuple(stream.read(2**16).decode().split())
-    label_bytes = 1 if options.name == "cifar10" else 2  # CIFAR-100's are the coarse label, then the fine one.
-    return Source([_block(file, label_bytes) for file in files], dict(enumerate(names)))
+    return Source([_block(file) for file in files], dict(enumerate(names)))
 
 
-def _block(file: Entry, label_bytes: int) -> Block:
+def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:
+    """A file's images."""
+    return {"": np.asarray(_block(file).images)}
+
+
+def _block(file: Entry) -> Block:
+    label_bytes = 1 if kind(file.filename) == "cifar10" else 2  # CIFAR-100's are the coarse label, then the fine one.
     record = label_bytes + _PIXELS
     with reading(file.name), file.open() as stream:
         if not file.size or file.size % record:

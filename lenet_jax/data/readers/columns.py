@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lenet_jax.data.arrays import row_shape
-from lenet_jax.data.source import Options
+from lenet_jax.data.pixels.arrays import row_shape
+from lenet_jax.data.readers.source import Options
 from lenet_jax.errors import UserError
 from lenet_jax.wording import some
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lenet_jax.data.entries import Entry
-from lenet_jax.data.listing import Listing
-from lenet_jax.data.source import Block, Options, Part, Source, part_named
+from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.files.listing import Listing
+from lenet_jax.data.readers.source import Block, Options, Part, Source, part_named
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 from lenet_jax.wording import counted, some

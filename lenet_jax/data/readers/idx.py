@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lenet_jax.data.entries import Entry, unpacked
+from lenet_jax.data.files.entries import Entry, unpacked
+from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import check_expansion
-from lenet_jax.data.listing import Listing
+from lenet_jax.data.readers.source import Block, Options, Source, one_for_each_part, part_of_file
 from lenet_jax.data.scratch import spooled
-from lenet_jax.data.source import Block, Options, Source, one_for_each_part, part_of_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
@@ -45,16 +45,28 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         example = f"emnist-{options.split or 'balanced'}-train" if options.name == "emnist" else "train"
         raise UserError(f"found no IDX files, such as `{example}-images-idx3-ubyte.gz`.")
     pairs = _pairs(files)
-    # EMNIST stores its images transposed, and numbers its letters.
-    emnist = re.match(rf"emnist-({'|'.join(_EMNIST_CLASSES)})-", pairs[0][0].filename)
     blocks = []
-    for images_file, labels_file in pairs:
-        images = read_array(images_file)
-        images = images.swapaxes(1, 2) if emnist and images.ndim == 3 else images
-        where = f"{images_file.name} and {labels_file.name}"
-        blocks.append(Block(where, part_of_file(images_file.name), images, read_array(labels_file)))
+    for images, labels in pairs:
+        where = f"{images.name} and {labels.name}"
+        blocks.append(Block(where, part_of_file(images.name), _upright(images), _read_array(labels)))
         one_for_each_part(blocks)
-    return Source(blocks, _EMNIST_CLASSES[emnist[1]] if emnist else None)
+    return Source(blocks, _emnist_classes(pairs[0][0]))
+
+
+def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:
+    """The images of an images file. A labels file has none."""
+    return {} if "labels" in file.filename else {"": _upright(file)}
+
+
+def _emnist_classes(file: Entry) -> dict[int, str] | None:
+    match = re.match(r"emnist-([a-z]+)-", file.filename)
+    return _EMNIST_CLASSES.get(match[1]) if match else None
+
+
+def _upright(file: Entry) -> np.ndarray:
+    """EMNIST stores its images transposed."""
+    images = _read_array(file)
+    return images.swapaxes(1, 2) if _emnist_classes(file) and images.ndim == 3 else images
 
 
 def _pairs(files: Sequence[Entry]) -> list[tuple[Entry, Entry]]:
@@ -76,7 +88,7 @@ def _same_place(shorter: str, longer: str) -> bool:
     return longer.startswith(shorter.rpartition("/")[0])
 
 
-def read_array(file: Entry) -> np.ndarray:
+def _read_array(file: Entry) -> np.ndarray:
     """The array in one IDX file, on disk."""
     with unpacked(file) as stream:
         magic = stream.read(4)

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from lenet_jax.data.entries import reading
+from lenet_jax.data.files.entries import Entry, reading
+from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import check_expansion
-from lenet_jax.data.listing import Listing
+from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.data.scratch import spooled
-from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
 from lenet_jax.wording import some
@@ -40,17 +40,33 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     blocks: list[Block] = []
     names = None
     for file in files:
-        with reading(file.name), file.open() as stream, zipfile.ZipFile(stream) as archive:
-            arrays: dict[str, Any] = {}
-            for member in archive.infolist():
-                name = member.filename.removesuffix(".npy")
-                with located(name), archive.open(member) as content:
-                    arrays[name] = _read_array(content, file.size) if _role(name) else None
+        arrays = _read_arrays(file)
+        with located(file.name):
             source = _from_names(arrays, part_of_file(file.name) if len(files) > 1 else Part.TRAIN)
         blocks += source.blocks
         names = names or source.names
         one_for_each_part(blocks)
     return Source(blocks, names)
+
+
+def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:
+    """Every array of images in a file, by its name."""
+    arrays = _read_arrays(file)
+    for role in ("images", "data"):
+        if found := {name: array for name, array in arrays.items() if _role(name) == role}:
+            return found
+    raise UserError(f"found the arrays {some(list(arrays)) or '(none)'}. Name the one to label `images`.")
+
+
+def _read_arrays(file: Entry) -> dict[str, Any]:
+    """A file's arrays by name, with `None` for one that has no role."""
+    arrays = {}
+    with reading(file.name), file.open() as stream, zipfile.ZipFile(stream) as archive:
+        for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
+            with located(name), archive.open(member) as content:
+                arrays[name] = _read_array(content, file.size) if _role(name) else None
+    return arrays
 
 
 def _read_array(stream: IO[bytes], packed: int) -> np.ndarray:

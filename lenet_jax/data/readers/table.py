@@ -9,12 +9,12 @@ from typing import IO
 
 import numpy as np
 
-from lenet_jax.data.entries import Entry, unpacked
+from lenet_jax.data.files.entries import Entry, unpacked
+from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import MAX_LINE, check_expansion
-from lenet_jax.data.listing import Listing
 from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
+from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.data.scratch import append, mapped, scratch_file
-from lenet_jax.data.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 from lenet_jax.wording import counted
@@ -42,7 +42,7 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     blocks: list[Block] = []
     for file in sorted(files, key=lambda file: file.name):
         part = part_of_file(file.name) if len(files) > 1 else Part.TRAIN
-        pixels, labels = read_rows(file, options, track)
+        pixels, labels = _read_rows(file, options, track)
         if labels is None and part == Part.TEST:  # As in a competition.
             notes.append(f"Ignored `{file.name}`, which has no labels.")
         elif labels is None:
@@ -58,7 +58,12 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     return Source(blocks, notes=notes)
 
 
-def read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, list[str] | None]:
+def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:
+    """A file's rows of pixels."""
+    return {"": _read_rows(file, options, track)[0]}
+
+
+def _read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, list[str] | None]:
     """The pixels as float32 [rows, values] on disk, and the labels if there are any."""
     with unpacked(file) as stream, scratch_file() as spool, track(f"Reading {file.filename}", 0):
         columns, rows = _table(_rows(_lines(stream, file.size)), options)

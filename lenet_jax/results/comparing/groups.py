@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.errors import UserError
 from lenet_jax.results.comparing.gaps import Gap
 from lenet_jax.results.folder import CONFIG, METRICS, PREDICTIONS, RunFolder
-from lenet_jax.results.metrics import Metrics, is_unbalanced
+from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.settings import Settings, deciding, flattened, identity
 from lenet_jax.results.stored import reading
 from lenet_jax.text import command

@@ -2,13 +2,15 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lenet_jax.config.shapes import Shape
+from lenet_jax.data.pixels.arrays import as_bytes
+from lenet_jax.data.scratch import PIECE_BYTES
 from lenet_jax.errors import UserError
 
 if TYPE_CHECKING:
@@ -49,27 +51,27 @@ class Fitter:
 
     def files(self, payloads: Sequence[Payload]) -> Fitted:
         """Decode and fit image files."""
-        from lenet_jax.data.decode import decode
+        from lenet_jax.data.pixels.decode import decode
 
         side = None if self.clean_up else max(_DECODED_SIDE, self.shape.height, self.shape.width)
         return self._pictures(len(payloads), lambda index: decode(_content(payloads[index]), side))
 
-    def array(self, images: np.ndarray) -> Fitted:
-        """Fit uint8 [count, height, width, channels]."""
+    def arrays(self, images: np.ndarray, white: int) -> Iterator[Fitted]:
+        """Fit [count, height, width, channels] of any type, a piece at a time."""
+        return map(self._bytes, as_bytes(images, white, max(1, PIECE_BYTES // self.shape.size)))
+
+    def _bytes(self, images: np.ndarray) -> Fitted:
         if images.shape[1:] == self.shape and self.clean_up is None:
             images = np.ascontiguousarray(images)
             hashes = b"".join([hashlib.sha256(image).digest()[:8] for image in images.reshape(len(images), -1)])
             return Fitted(images, np.frombuffer(hashes, "<u8"), np.full((len(images), 3), self.shape, np.int32))
 
-        from PIL.Image import fromarray
+        from lenet_jax.data.pixels.decode import as_picture, flatten
 
-        from lenet_jax.data.decode import flatten
-
-        planes = images[..., 0] if images.shape[3] == 1 else images
-        return self._pictures(len(images), lambda index: flatten(fromarray(planes[index])))
+        return self._pictures(len(images), lambda index: flatten(as_picture(images[index])))
 
     def _pictures(self, count: int, fetch: Callable[[int], "Image"]) -> Fitted:
-        from lenet_jax.data.decode import fit_picture
+        from lenet_jax.data.pixels.decode import fit_picture
 
         rows, errors, remarks = [], {}, {}
         for index in range(count):

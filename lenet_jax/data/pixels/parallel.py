@@ -14,22 +14,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 
-from lenet_jax.data.entries import DAMAGE, Entry
-from lenet_jax.data.fitting import Fitted, Fitter, Payload
+from lenet_jax.cores import cores
+from lenet_jax.data.files.entries import DAMAGE, Entry
 from lenet_jax.data.limits import MAX_FILE_BYTES
+from lenet_jax.data.pixels.fitting import Fitted, Fitter, Payload
 from lenet_jax.errors import UserError
 
 _BATCH_BYTES = 2**23
 _FILE_COST = 2**14  # Opening a file takes about as long as decoding this many bytes.
 _BYTES_PER_WORKER = 2**25  # Less work than this does not repay a worker's start.
 _MAX_WORKERS = 32
-_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from lenet_jax.data.parallel import serve; serve()"
+_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from lenet_jax.data.pixels.parallel import serve; serve()"
 
 
 def fit_files(files: Sequence[Entry], fitter: Fitter) -> Iterator[Fitted]:
     """Decode and fit files, a batch at a time and in their order."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, _MAX_WORKERS, sum(file.size + _FILE_COST for file in files) // _BYTES_PER_WORKER)
+    workers = min(cores(), _MAX_WORKERS, sum(file.size + _FILE_COST for file in files) // _BYTES_PER_WORKER)
     batches = _batches(files, fitter.shape.size)
     return _in_workers(batches, fitter, workers) if workers > 1 else map(fitter.files, batches)
 

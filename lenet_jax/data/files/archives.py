@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from lenet_jax.data.entries import Entry, is_litter, reading
+from lenet_jax.data.files.entries import Entry, is_litter, reading
+from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import MAX_FILE_BYTES, check_depth, check_expansion, check_files
-from lenet_jax.data.listing import Listing
 from lenet_jax.data.scratch import copy, scratch_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track

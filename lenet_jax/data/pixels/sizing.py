@@ -5,19 +5,18 @@ import math
 import numpy as np
 
 from lenet_jax.config.shapes import Pair, Shape
-from lenet_jax.data.source import Options
 
 LARGEST_KEPT = 96
 PHOTO_SIDE = 64
 
 
-def choose_shape(originals: np.ndarray, options: Options) -> Shape:
+def choose_shape(originals: np.ndarray, size: Pair | None, channels: int | None) -> Shape:
     """The shape for images whose own shapes are the rows of `originals`. Rows of zeros are unreadable files."""
     originals = originals[originals[:, 0] > 0]
     if not len(originals):
         originals = np.array([[PHOTO_SIDE, PHOTO_SIDE, 1]])
-    channels = options.channels or (3 if originals[:, 2].max() > 1 else 1)
-    return Shape(*(options.size or _size(originals[:, :2])), channels)
+    channels = channels or (3 if originals[:, 2].max() > 1 else 1)
+    return Shape(*(size or _size(originals[:, :2])), channels)
 
 
 def _size(sizes: np.ndarray) -> Pair:

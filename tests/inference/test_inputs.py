@@ -1,14 +1,16 @@
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import ImageOps
 
-from lenet_jax.data import parallel
-from lenet_jax.data.load import read_labelled
-from lenet_jax.data.unlabelled import fit_arrays, read_unlabelled
+from lenet_jax.cores import cores
+from lenet_jax.data.pixels import parallel
 from lenet_jax.errors import UserError
-from tests.data.samples import encoded, idx_files, load, model_input, noise, pairs, pictures, write
+from lenet_jax.inference.evaluation import evaluate
+from lenet_jax.inference.inputs import fit_array, read_paths
+from tests.data.samples import classifier, encoded, idx_files, load, noise, pictures, write
 
 X, Y = noise(12), np.arange(12) % 3
 
@@ -22,29 +24,37 @@ def test_labelled_data_is_recognised_and_gives_its_test_split(tmp_path, name):
     np.savez(tmp_path / "a.npz", x_train=X[:9], y_train=Y[:9], x_test=X[9:], y_test=Y[9:])
     np.savetxt(tmp_path / "a.csv", np.c_[Y[9:], X[9:].reshape(3, 64)], "%d", ",")
 
-    found = read_labelled(tmp_path / name, model_input())
+    result = evaluate(model := classifier(), tmp_path / name)
 
-    assert pairs(found.images, [found.classes[label] for label in found.labels]) == pairs(X[9:], Y[9:])
-    assert (found.numbered, found.split) == (not name.startswith("png"), None if name == "a.csv" else "test")
+    assert np.array_equal(model.seen, X[9:, ..., None])
+    assert result.matrix[:, 0].tolist() == [1, 1, 1]
+    assert ("Scored the test split alone." in result.notes) == (name != "a.csv")
 
 
 def test_training_evaluation_and_prediction_see_the_same_pixels(tmp_path):
     photos = noise(2, (600, 520, 3))
     write(tmp_path, {"a/0.jpg": encoded(photos[0], "JPEG"), "b/0.jpg": encoded(photos[1], "JPEG")})
     dataset = load(tmp_path, validation=0, test=0, fit="pad", size=20)
-    (batch,) = read_unlabelled([tmp_path], dataset.preprocessing)
+    model = classifier(20, 3, dataset.classes, "pad")
 
-    assert np.array_equal(read_labelled(tmp_path, dataset.preprocessing).images, dataset.train.store)
-    assert np.array_equal(batch.images, dataset.train.store)
+    (batch,) = read_paths([tmp_path], model.fitter)
+    evaluate(model, tmp_path)
+
+    assert np.array_equal(model.seen, dataset.train.store)
+    assert np.array_equal(batch.fitted.pixels, dataset.train.store)
 
 
 def test_one_class_is_enough_to_evaluate_on(tmp_path):
-    assert read_labelled(write(tmp_path, pictures({"owl": 1})), model_input(4, 3)).images.shape == (1, 4, 4, 3)
+    result = evaluate(classifier(4, 3, ("cat", "owl")), write(tmp_path, pictures({"owl": 1})))
+
+    assert result.matrix.tolist() == [[0, 0], [1, 0]]
 
 
 def entries(batches):
     return [
-        row for batch in batches for row in zip(batch.names, batch.images, batch.errors, batch.remarks, strict=True)
+        (name, batch.fitted.pixels[row], str(batch.fitted.errors.get(row, "")), batch.fitted.remarks.get(row))
+        for batch in batches
+        for row, name in enumerate(batch.names)
     ]
 
 
@@ -55,12 +65,39 @@ def test_inputs_come_in_order_with_an_error_in_the_place_of_a_bad_one(tmp_path, 
     write(tmp_path / "a.zip", {"4.png": encoded(X[3])})
     np.savetxt("rows.csv", X[4:6].reshape(2, 64), "%d", ",")
 
-    found = entries(read_unlabelled(["z.png", "in", "missing.png", "a.zip", "rows.csv"], model_input()))
+    found = entries(read_paths(["z.png", "in", "missing.png", "a.zip", "rows.csv"], classifier().fitter))
 
     names = ["z.png", "in/2.png", "in/3.png", "in/10.png", "missing.png", "a.zip/4.png", "rows.csv:1", "rows.csv:2"]
     assert [name.replace(os.sep, "/") for name, *_ in found] == names
     assert [error[:17] for _, _, error, _ in found if error] == ["the file is empty", "there is no such "]
     assert np.array_equal([image[..., 0] for _, image, error, _ in found if not error], X[:6])
+
+
+@pytest.mark.parametrize(
+    ("path", "last"),
+    [
+        ("one.npz", "one.npz:12"),
+        ("two.npz", "two.npz:x_test:3"),
+        ("emnist-digits-test-images-idx3-ubyte", "emnist-digits-test-images-idx3-ubyte:12"),
+        ("idx.zip", "idx.zip/train-images-idx3-ubyte:3"),
+    ],
+)
+def test_files_of_arrays_are_labelled_row_by_row(tmp_path, monkeypatch, path, last):
+    monkeypatch.chdir(write(tmp_path, idx_files("emnist-digits-test", X.swapaxes(1, 2), Y)))
+    write(tmp_path / "idx.zip", idx_files("t10k", X[:9], Y[:9]) | idx_files("train", X[9:], Y[9:]))
+    np.savez("one.npz", X / 255)
+    np.savez("two.npz", x_train=X[:9], y_train=Y[:9], x_test=X[9:])
+
+    names, images, errors, _ = zip(*entries(read_paths([path], classifier().fitter)), strict=True)
+
+    assert (names[-1].replace(os.sep, "/"), any(errors)) == (last, False)
+    assert np.array_equal(images, X[..., None])
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"~draft.png": encoded(X[0])}))
+
+    assert np.array_equal(entries(read_paths(["~draft.png"], classifier().fitter))[0][1], X[0, ..., None])
 
 
 def invert(picture):
@@ -72,18 +109,20 @@ def invert(picture):
 @pytest.mark.parametrize("workers", [False, True])
 def test_the_clean_up_gets_the_full_size_picture_and_may_refuse_it(tmp_path, monkeypatch, workers):
     if workers:
-        if os.cpu_count() == 1:
+        if cores() == 1:
             pytest.skip("one core has no workers")
         monkeypatch.setattr(parallel, "_BYTES_PER_WORKER", 1)
     write(tmp_path, {f"{shade}.jpg": encoded(np.full((1100, 1200), shade, np.uint8), "JPEG") for shade in (0, 55)})
 
-    blank, (_, image, _, (size, process)) = entries(read_unlabelled([tmp_path], model_input(), invert))
+    blank, (_, image, _, (size, process)) = entries(
+        read_paths([tmp_path], replace(classifier().fitter, clean_up=invert))
+    )
 
     assert (blank[2], size, set(image.flat)) == ("it is blank", (1200, 1100), {200})
     assert (process != os.getpid()) == workers
 
 
 def test_arrays_are_fitted_like_files():
-    (batch,) = fit_arrays(X.reshape(12, 64) / 255, model_input(8, 3))
+    (batch,) = fit_array(X.reshape(12, 64) / 255, classifier(8, 3).fitter)
 
-    assert np.array_equal(batch.images, np.stack([X] * 3, axis=-1))
+    assert np.array_equal(batch.pixels, np.stack([X] * 3, axis=-1))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lenet_jax.data.entries import Entry, is_litter, reading
+from lenet_jax.data.files.entries import Entry, is_litter, reading
 from lenet_jax.data.limits import check_depth, check_files
 from lenet_jax.errors import UserError
 

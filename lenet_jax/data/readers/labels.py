@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lenet_jax.data.limits import MAX_CLASSES
-from lenet_jax.data.source import Block
+from lenet_jax.data.readers.source import Block
 from lenet_jax.errors import UserError, located
 from lenet_jax.wording import natural
 
@@ -16,29 +16,43 @@ def index_labels(blocks: Sequence[Block], names: Mapping[int, str] | None) -> tu
     found = []
     for block in blocks:
         with located(block.where):
-            values, positions = np.unique(_one_per_image(block.labels, len(block.images)), return_inverse=True)
-            if len(values) > MAX_CLASSES:
-                raise UserError(f"{len(values):,} classes is past the limit of {MAX_CLASSES:,}. Check the labels.")
-            found.append(([_name(value, names) for value in values.tolist()], positions))
+            values, positions = _distinct(_one_per_image(block.labels, len(block.images)))
+            found.append(([_name(value, names) for value in values], positions))
     present = {name for block_names, _ in found for name in block_names}
-    classes = tuple(dict.fromkeys(name for name in (names.values() if names else sorted(present, key=natural))))
-    classes = tuple(name for name in classes if name in present)
+    _check_count(len(present))
+    order = dict.fromkeys(names.values()) if names else sorted(present, key=natural)
+    classes = tuple(name for name in order if name in present)
     index = {name: position for position, name in enumerate(classes)}
     labels = [np.array([index[name] for name in block_names], np.int32)[positions] for block_names, positions in found]
     return classes, np.concatenate(labels)
 
 
+def _distinct(labels: np.ndarray) -> tuple[list[object], np.ndarray]:
+    """The different labels, and the place of each image's among them."""
+    if labels.dtype.kind == "O":  # As pandas holds text. An array of text would make each as wide as the longest.
+        places: dict[object, int] = {}
+        positions = np.array([places.setdefault(_name(label, None), len(places)) for label in labels])
+        values = np.array(list(places), object)
+    else:
+        values, positions = np.unique(labels, return_inverse=True)
+    _check_count(len(values))
+    return values.tolist(), positions
+
+
+def _check_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise UserError(f"{classes:,} classes is past the limit of {MAX_CLASSES:,}. Check the labels.")
+
+
 def _one_per_image(labels: np.ndarray, images: int) -> np.ndarray:
     labels = np.asarray(labels)
-    if labels.dtype.kind == "O":  # As pandas holds text.
-        labels = np.array([_name(label, None) for label in labels.flat]).reshape(labels.shape)
-    if labels.dtype.kind not in "buifSU" or labels.ndim not in (1, 2):
+    if labels.dtype.kind not in "buifSUO" or labels.ndim not in (1, 2):
         raise UserError(f"the labels are `{labels.dtype}` of shape {labels.shape}. Give a number or a name per image.")
     if len(labels) != images:
         raise UserError(f"there are {images:,} images but {len(labels):,} labels. Give one label for each image.")
     if labels.ndim == 1 or labels.shape[1] == 1:
         return labels.reshape(-1)
-    if labels.dtype.kind in "SU" or ((labels == 1).sum(1) != 1).any() or ((labels != 0).sum(1) != 1).any():
+    if labels.dtype.kind in "SUO" or ((labels == 1).sum(1) != 1).any() or ((labels != 0).sum(1) != 1).any():
         raise UserError(f"the labels have shape {labels.shape} and are not one-hot. Give one class for each image.")
     return labels.argmax(1)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lenet_jax.config.data import Fit
 from lenet_jax.config.shapes import Pair
-from lenet_jax.data.entries import Entry
+from lenet_jax.data.files.entries import Entry
 from lenet_jax.errors import UserError
 
 
@@ -56,7 +56,7 @@ class Options:
     label_column: str | int | None = None
     split: str | None = None  # Of EMNIST.
     skip_unreadable: bool = field(default=False, repr=False)  # No part of the cache's key.
-    for_model: bool = False  # Read for a trained model: one split, and `shape` is only a hint.
+    for_model: bool = False  # For a trained model: a split or a class may be missing, and `shape` is only a hint.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.limits import MAX_PIXELS
-from lenet_jax.data.png import plain_png
+from lenet_jax.data.pixels.png import plain_png
 from lenet_jax.errors import UserError, import_extra
 
 if TYPE_CHECKING:
@@ -61,6 +61,11 @@ def _decode(content: bytes, at_least: int | None) -> Image.Image:
             raise UserError(_TOO_LARGE)
         ImageOps.exif_transpose(picture, in_place=True)
         return flatten(picture)
+
+
+def as_picture(pixels: np.ndarray) -> Image.Image:
+    """The picture that uint8 [height, width, channels] holds."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def flatten(picture: Image.Image) -> Image.Image:

@@ -71,10 +71,10 @@ NAMED = {
 def locate(name: str, track: Track) -> Path:
     """The folder that holds a named set's files, after downloading any that are missing."""
     if name == "mnist":
-        return Path(__file__).parent / "mnist"
+        return Path(__file__).parent.parent / "mnist"
     folder, named = cache_folder("downloads") / name, NAMED[name]
     if not all((folder / file).is_file() for file in named.files):
-        from lenet_jax.data.download import download
+        from lenet_jax.data.files.download import download
 
         download(named.mirrors, named.files, folder, track)
     return folder

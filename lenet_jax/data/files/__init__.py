@@ -1,0 +1,1 @@
+"""Finding files: in folders, in archives, and by downloading a named set."""

@@ -1,0 +1,100 @@
+"""Images for a trained model to label, a batch at a time: files, folders, archives and arrays."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, groupby, islice
+from pathlib import Path
+
+import numpy as np
+
+from lenet_jax.data.files.archives import is_archive, looking_inside
+from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.files.listing import list_path, without_name
+from lenet_jax.data.formats import READERS, array_format
+from lenet_jax.data.pixels.arrays import as_images, white_level
+from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.parallel import fit_files
+from lenet_jax.data.readers.source import Options
+from lenet_jax.data.scratch import needing_room
+from lenet_jax.errors import UserError
+from lenet_jax.paths import PathLike, expanded
+from lenet_jax.progress import Track, untracked
+from lenet_jax.wording import natural
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Consecutive inputs. A row that has an error must get no label."""
+
+    names: list[str]
+    fitted: Fitted
+
+
+def read_paths(inputs: Iterable[PathLike], fitter: Fitter, track: Track = untracked) -> Iterator[Batch]:
+    """Every image of the inputs, in their order; a folder's or an archive's in natural order of their paths.
+
+    Row N of a file of many images is named `PATH:N`, from 1. An input that cannot be read is one error in its place.
+    """
+    paths = list(map(expanded, inputs))
+    if not any(path.exists() for path in paths):
+        raise UserError(f"{paths[0]}: there is no such file or folder. Check the path.")
+    return _read_groups(paths, fitter, track)
+
+
+def fit_array(array: np.ndarray, fitter: Fitter) -> Iterator[Fitted]:
+    """Fit an array in any layout that training reads. Flat rows may also be of the model's size."""
+    images = as_images(array, fitter.shape[:2], square_too=True)
+    return fitter.arrays(images, white_level(images))
+
+
+def _read_groups(paths: list[Path], fitter: Fitter, track: Track) -> Iterator[Batch]:
+    for are_pictures, group in groupby(paths, _is_lone_picture):
+        if are_pictures:  # Together, so that a shell's `*.png` is decoded on all cores.
+            files = [Entry(str(path), path.stat().st_size, str(path)) for path in group]
+            yield from _named((file.name for file in files), fit_files(files, fitter))
+        else:
+            for path in group:
+                yield from _or_error(_read_many(path, fitter, track), path, fitter)
+
+
+def _is_lone_picture(path: Path) -> bool:
+    return path.is_file() and not is_archive(path) and not array_format(path.name.lower())
+
+
+def _read_many(path: Path, fitter: Fitter, track: Track) -> Iterator[Batch]:
+    with looking_inside(list_path(path), track) as listing:
+        files = sorted(listing.files, key=lambda file: natural(file.name))
+        if pictures := [file for file in files if file.is_picture]:
+            yield from _named((str(path / file.name) for file in pictures), fit_files(pictures, fitter))
+            return
+        found = False
+        for file in files:
+            place = path / file.name if path.is_dir() or is_archive(path) else path
+            for batch in _or_error(_read_rows(file, place, fitter, track), place, fitter):
+                found = True
+                yield batch
+        if not found:
+            raise UserError("found no images in it.")
+
+
+def _read_rows(file: Entry, place: Path, fitter: Fitter, track: Track) -> Iterator[Batch]:
+    if name := array_format(file.filename):
+        arrays = READERS[name].read_images(file, Options(name, shape=fitter.shape[:2], for_model=True), track)
+        for key, array in arrays.items():
+            yield from _named(_numbered(f"{place}:{key}" if len(arrays) > 1 else place), fit_array(array, fitter))
+
+
+def _numbered(name: object) -> Iterator[str]:
+    return (f"{name}:{row}" for row in count(1))
+
+
+def _or_error(batches: Iterator[Batch], path: Path, fitter: Fitter) -> Iterator[Batch]:
+    try:
+        with needing_room():
+            yield from batches
+    except UserError as error:
+        yield Batch([str(path)], fitter.files([UserError(without_name(error, path))]))
+
+
+def _named(names: Iterator[str], batches: Iterable[Fitted]) -> Iterator[Batch]:
+    return (Batch(list(islice(names, len(fitted.pixels))), fitted) for fitted in batches)
