@@ -13,8 +13,6 @@ from lenet_jax.data.collection import Collection
 from lenet_jax.data.readers.source import Part
 from lenet_jax.wording import counted, some
 
-NAMED_SKIPS = 20
-
 
 @dataclass(frozen=True, eq=False)
 class Audit:
@@ -48,11 +46,8 @@ class Audit:
 
     def findings(self) -> tuple[str, ...]:
         """A line for what was left out, and a line for what may mislead."""
-        skipped = self.collection.skipped
-        left_out = list(self.collection.notes)
-        if skipped:
-            left_out.append(f"Skipped {counted(len(skipped), 'unreadable file')} ({some(skipped, NAMED_SKIPS)}).")
-        return tuple(filter(None, (" ".join(left_out), " ".join([*self._copy_warnings(), *self.class_warnings()]))))
+        lines = [*self.collection.notes, self.collection.skipped_note], [*self._copy_warnings(), *self.class_warnings()]
+        return tuple(filter(None, (" ".join(sentences).strip() for sentences in lines)))
 
     def _copy_warnings(self) -> Iterator[str]:
         for where, copies in self.copies.items():

@@ -17,9 +17,10 @@ from lenet_jax.data.readers.source import Block, Options, Source
 from lenet_jax.data.scratch import append, check_room, mapped
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
-from lenet_jax.wording import counted
+from lenet_jax.wording import counted, some
 
 _SAMPLE = 16
+_NAMED_SKIPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,12 @@ class Collection:
     names: list[str] | None  # Paths, if the images were files.
     notes: Sequence[str]
     skipped: Sequence[str]  # Each unreadable file, and why.
+
+    @property
+    def skipped_note(self) -> str:
+        """A sentence on the unreadable files, or nothing."""
+        count = counted(len(self.skipped), "unreadable file")
+        return f"Skipped {count} ({some(self.skipped, _NAMED_SKIPS)})." if self.skipped else ""
 
 
 @dataclass(frozen=True)

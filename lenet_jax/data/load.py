@@ -63,7 +63,10 @@ def _read(path: Path, options: Options, track: Track) -> Collection:
 
 
 def _dataset(collection: Collection, spec: DataSpec) -> Dataset:
-    rows = split_rows(collection, spec)
+    try:
+        rows = split_rows(collection, spec)
+    except UserError as error:  # A class may be short only because its files were unreadable.
+        raise UserError(f"{error} {collection.skipped_note}".strip()) from None
     audit = Audit(collection, rows, weighted=spec.class_weights == "balanced")
     counts = audit.counts[Part.TRAIN]
     weights = balancing_weights(counts) if audit.weighted else np.ones(len(counts))

@@ -129,3 +129,16 @@ def test_a_competitions_download_trains_on_its_labelled_file(tmp_path):
 
     assert sum(map(len, dataset.splits.values())) == 12
     assert "`test.csv`, which has no labels" in dataset.findings[0]
+
+
+def test_a_table_past_the_limit_on_columns_is_refused(tmp_path):
+    with pytest.raises(UserError, match="line 1 is past the limit of 1,000,000 columns"):
+        load(write(tmp_path, {"a.csv": b"1," * 1_000_001}) / "a.csv", "csv")
+
+
+def test_a_gzipped_table_that_expands_hugely_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("lenet_jax.data.limits.FREE_EXPANSION_BYTES", 2**20)
+    content = gzip.compress(b"\xff" + b"\n" * 2**21)
+
+    with pytest.raises(UserError, match="past the limit of 200 times"):
+        load(write(tmp_path, {"a.csv.gz": content}) / "a.csv.gz", "csv")

@@ -54,9 +54,9 @@ class Entry(NamedTuple):
     @property
     def is_picture(self) -> bool:
         """Whether the file is meant as an image: by its suffix, or by its content if it has no proper suffix."""
-        stem, _, suffix = self.filename.rpartition(".")
-        if suffix in PICTURE_SUFFIXES:
+        if self.name.rpartition(".")[2].lower() in PICTURE_SUFFIXES:
             return True
+        stem, _, suffix = self.filename.rpartition(".")
         return not (stem and suffix.isalpha()) and bool(_PICTURE_START.match(self.start()))
 
 

@@ -1,7 +1,7 @@
 """Many images at a time, from files or arrays, brought to one shape."""
 
 import hashlib
-import io
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -28,6 +28,7 @@ Payload = str | bytes | UserError  # A file's path, its content, or why it could
 
 # A JPEG is decoded alike for any size up to this, so that its identity, and so its split, is not moved by `data.size`.
 _DECODED_SIDE = 256
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 @dataclass
@@ -111,7 +112,14 @@ def _content(payload: Payload) -> bytes:
     if isinstance(payload, bytes):
         return payload
     try:
-        with io.FileIO(payload) as file:  # Unbuffered, and with no `Path`: both are slow beside a small decode.
-            return file.readall()
+        # A file object would take a third as long as decoding a small picture.
+        file = os.open(payload, _READ_BYTES)
+        try:
+            content = []
+            while piece := os.read(file, 2**16):
+                content.append(piece)
+            return b"".join(content)
+        finally:
+            os.close(file)
     except OSError as error:
         raise UserError(f"it cannot be opened ({error.strerror})") from None

@@ -11,16 +11,16 @@ import numpy as np
 
 from lenet_jax.data.files.entries import Entry, unpacked
 from lenet_jax.data.files.listing import Listing
-from lenet_jax.data.limits import MAX_LINE, check_expansion
+from lenet_jax.data.limits import MAX_COLUMNS, MAX_LINE, check_expansion
 from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
 from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
-from lenet_jax.data.scratch import append, mapped, scratch_file
+from lenet_jax.data.scratch import PIECE_BYTES, append, mapped, scratch_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 from lenet_jax.wording import counted
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_HEAD_LINES = 30
+_HEAD_LINES, _HEAD_CHARACTERS = 30, 10_000
 _CELLS_AT_ONCE = 2**18
 
 Row = tuple[int, list[str]]  # A line's number, and its cells.
@@ -65,8 +65,9 @@ def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.nda
 
 def _read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray, list[str] | None]:
     """The pixels as float32 [rows, values] on disk, and the labels if there are any."""
+    _check_unpacked_size(file)
     with unpacked(file) as stream, scratch_file() as spool, track(f"Reading {file.filename}", 0):
-        columns, rows = _table(_rows(_lines(stream, file.size)), options)
+        columns, rows = _table(_rows(_lines(stream)), options)
         labels, count = [], 0
         while batch := list(islice(rows, max(1, _CELLS_AT_ONCE // columns.width))):
             for line, cells in batch:
@@ -85,13 +86,20 @@ def _read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray,
     return pixels, None if columns.label is None else labels
 
 
-def _lines(stream: IO[bytes], packed: int) -> Iterator[str]:
-    text, total = io.TextIOWrapper(stream, encoding="utf-8-sig", newline=""), 0
+def _check_unpacked_size(file: Entry) -> None:
+    """A pass of its own, because parsing as far as the limit would take minutes."""
+    if file.is_gzipped:
+        with unpacked(file) as stream:
+            while stream.read(PIECE_BYTES):
+                check_expansion(stream.tell(), file.size)
+
+
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
     try:
         while line := text.readline(MAX_LINE):
             if len(line) == MAX_LINE:
                 raise UserError(f"a line is past the limit of {MAX_LINE:,} characters. Give one image to a line.")
-            check_expansion(total := total + len(line), packed)
             yield line
     except UnicodeDecodeError:
         raise UserError("it is not UTF-8 text. Save it as `CSV UTF-8`.") from None
@@ -100,7 +108,7 @@ def _lines(stream: IO[bytes], packed: int) -> Iterator[str]:
 def _rows(lines: Iterator[str]) -> Iterator[Row]:
     """The rows that are not empty, without the empty cells that spreadsheets leave at their ends."""
     head = list(islice(lines, _HEAD_LINES))
-    widest = max(head, key=lambda line: len(re.findall(r"\d+", line)), default="")
+    widest = max((line[:_HEAD_CHARACTERS] for line in head), key=lambda line: len(re.findall(r"\d+", line)), default="")
     # A comma comes last, because it may be a decimal mark.
     separator = next((mark for mark in "\t;|," if 4 * widest.count(mark) > max(4, widest.count(","))), " ")
     reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
@@ -108,6 +116,10 @@ def _rows(lines: Iterator[str]) -> Iterator[Row]:
         for cells in reader:
             while cells and not cells[-1].strip():
                 cells.pop()
+            if len(cells) > MAX_COLUMNS:
+                raise UserError(
+                    f"line {reader.line_num} is past the limit of {MAX_COLUMNS:,} columns. Shrink the images."
+                )
             if cells:
                 yield reader.line_num, cells
     except csv.Error as error:
