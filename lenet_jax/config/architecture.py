@@ -82,6 +82,11 @@ class Architecture:
         """How many numbers pass through the network for one image."""
         return self.image.size + sum(placed.output.size for placed in self.walk())
 
+    @cached_property
+    def largest_map(self) -> int:
+        """The most numbers that one image takes at any one layer."""
+        return max(self.image.size, *(placed.output.size for placed in self.walk()))
+
     def checked(self) -> "Architecture":
         """Raise a `UserError` unless every layer fits and the last gives one score for each class."""
         last = self.placed[-1]
@@ -93,7 +98,7 @@ class Architecture:
         for found, limit, what in (
             (sum(1 for _ in self.walk()), MAX_LAYERS, "layers"),
             (self.parameters, MAX_PARAMETERS, "parameters"),
-            (max(placed.output.size for placed in self.walk()), MAX_MAP_SIZE, "values in one layer's output"),
+            (self.largest_map, MAX_MAP_SIZE, "values in one layer's output"),
         ):
             if found > limit:
                 raise UserError(

@@ -32,14 +32,23 @@ def configure() -> None:
         repair_when_unreadable(folder)
 
 
-def compiler_options(platform: str, deterministic: bool = False, tuned: bool = False) -> dict[str, Any]:
-    """XLA's options for one of our programs. `tuned` has a GPU try many kernels for each product, for seconds."""
+def compiler_options(
+    platform: str, deterministic: bool = False, tuned: bool = False, one_core: bool = False
+) -> dict[str, Any]:
+    """XLA's options for one of our programs.
+
+    `tuned` has a GPU try many kernels for each product, which takes seconds. `one_core` keeps each of a CPU's loops
+    on one core, which changes no result.
+    """
     if platform == "cpu":
+        # Before version 0.12, this pass drops optimization barriers ahead of the fusion that they are there to stop.
+        passes = ["cse_barrier_expander"] + ["cpu-parallel-task-assigner"] * one_core
         return {
             # The default order runs independent loops on different cores, which then trade their caches.
             "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
             "xla_cpu_prefer_vector_width": 512,
             "xla_cpu_enable_fast_min_max": False,  # A maximum that dropped NaN would hide a divergence.
+            "xla_disable_hlo_passes": ",".join(passes),
         }
     if platform == "gpu":
         return {

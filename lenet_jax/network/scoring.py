@@ -42,9 +42,8 @@ def logits(network: Network, views: int, variables: Any, by: Normalisation, pixe
 
 def scoring_batch(architecture: Architecture, target: Target) -> int:
     """How many images to score at once: what fits a CPU's cache, or what keeps an accelerator busy."""
-    largest = max(max(placed.input.size, placed.output.size) for placed in architecture.walk())
     values, most = (2**19, 256) if target.platform == "cpu" else (2**28 // target.population, 1024)
-    return int(np.clip(values // largest // 16 * 16, 16, most))
+    return int(np.clip(values // architecture.largest_map // 16 * 16, 16, most))
 
 
 def in_batches(

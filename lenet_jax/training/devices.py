@@ -22,6 +22,7 @@ EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
 MOST_MEMBERS = 256
+SHARED_LOOP = 2**19  # Over fewer numbers, handing a loop to other cores costs more than it saves.
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
 
@@ -33,6 +34,7 @@ class Placement:
     size: int = 1  # Members, with any copies that fill the last places.
     shards: int = 1
     streamed: bool = False
+    one_core: bool = False  # Whether a CPU runs each loop on one core.
 
     @property
     def platform(self) -> str:
@@ -73,8 +75,11 @@ def available(config: Config) -> list[Any]:
     return devices[: config.devices]
 
 
-def place(kin: Sequence[Job], most: int = MOST_MEMBERS) -> Placement:
-    """Where jobs of one kin train, in populations of equal size with at most `most` members on a device."""
+def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -> Placement:
+    """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
+
+    A `crowded` CPU has a job for every core.
+    """
     job = kin[0]
     devices = available(job.config)
     cpu, cost = devices[0].platform == "cpu", job.recipe.step_cost
@@ -87,11 +92,13 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS) -> Placement:
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
+    longest_loop = max(job.recipe.batch_size * job.architecture.largest_map, job.architecture.parameters)
+    one_core = cpu and (crowded or longest_loop < SHARED_LOOP)
     if members == 1:
-        return Placement(tuple(devices), shards=len(devices), streamed=streamed)
+        return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
     rounds = -(-members // (len(devices) * max(1, min(fit, most))))
-    return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices))
+    return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices), one_core=one_core)
 
 
 def _local_memory(devices: list[Any]) -> int:

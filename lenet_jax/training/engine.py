@@ -122,7 +122,9 @@ class Engine:
                     )
                 # Tuning pays only in a step so quick that launching its kernels is most of it.
                 tuned = function.func is advance and self.program.block > 1 and placement.members_per_device == 1
-                options = runtime.compiler_options(placement.platform, self.program.recipe.deterministic, tuned)
+                options = runtime.compiler_options(
+                    placement.platform, self.program.recipe.deterministic, tuned, placement.one_core
+                )
                 _programs[key] = _compilers.submit(
                     runtime.compiled, jax.jit(mapped, donate_argnums=donate), arguments, options
                 )

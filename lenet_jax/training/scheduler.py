@@ -33,7 +33,8 @@ class Scheduler:
         self._folders, self._observer, self._stop, self._hold = folders, observer, stop, hold
 
     def run(self) -> None:
-        placed = [(kin, devices.place(kin)) for kin in by_kin(self._folders)]
+        crowded = len(self._folders) >= max(2, devices.cores())
+        placed = [(kin, devices.place(kin, crowded=crowded)) for kin in by_kin(self._folders)]
         populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.
         side_by_side = all(placement.platform == "cpu" and len(placement.devices) == 1 for _, placement in placed)
