@@ -11,7 +11,7 @@ from lenet_jax.network.winograd import MOST_PRODUCTS
 
 WRITE_COST = 12  # A CPU writes one value to its cache in the time of this many multiplications.
 MOST_TILE = 4
-PIECE_IMAGES, PIECE_VALUES = 64, 2**20
+CACHED_VALUES = 2**22  # About what fits the cache that a CPU's cores share.
 
 # cuDNN pays off past these sizes. Below them it is slow, and `vmap` makes it a slower grouped convolution.
 NARROW_LINKS, NARROW_SIDE = 1024, 64
@@ -53,7 +53,7 @@ def conv_way(target: Target, architecture: Architecture, placed: Placed, followi
     if window.stride == (1, 1) and min(window.size) > 1:
         largest = min(MOST_TILE, MOST_PRODUCTS + 1 - max(window.size))
         ways += [Way("winograd", (tile, tile)) for tile in range(2, largest + 1)]
-    return min(ways, key=lambda way: _cpu_cost(way, target, placed, window, pool is not None, batch))
+    return min(ways, key=lambda way: _cpu_cost(way, placed, window, pool is not None, batch))
 
 
 def _narrow(architecture: Architecture) -> bool:
@@ -61,7 +61,7 @@ def _narrow(architecture: Architecture) -> bool:
     return all(p.input.channels * p.output.channels <= NARROW_LINKS and max(p.input[:2]) <= NARROW_SIDE for p in convs)
 
 
-def _cpu_cost(way: Way, target: Target, placed: Placed, window: Window, pooled: bool, batch: int) -> float:
+def _cpu_cost(way: Way, placed: Placed, window: Window, pooled: bool, batch: int) -> float:
     """For one image, forward and back, in units of one multiplication of a matrix product."""
     (height, _, channels), (rows, columns, features) = placed.input, placed.output
     down, across = (size + (tile - 1) * s for size, s, tile in zip(window.size, window.stride, way.tile, strict=True))
@@ -70,20 +70,21 @@ def _cpu_cost(way: Way, target: Target, placed: Placed, window: Window, pooled: 
     passes = 2 if placed.name == "0" else 3  # The images need no gradient.
     written = channels * ((passes - 1) * across * height * tile_columns + passes * patch_values)
     if way.kind == "winograd":
-        copies, speed = 1, 1
+        copies = 1
         written += features * (3 * patch_values + 2 * across * rows * tile_columns)
     else:
-        copies, speed = math.prod(way.tile), 2 if target.precision == "bfloat16" else 1
+        copies = math.prod(way.tile)
     if pooled and copies == 1:
         written += 2 * placed.output.size
     matrix = down * across * channels * features * copies
-    return passes * patch_values * copies * channels * features / speed + WRITE_COST * (written + 4 * matrix / batch)
+    return passes * patch_values * copies * channels * features + WRITE_COST * (written + 4 * matrix / batch)
 
 
 def batch_pieces(target: Target, architecture: Architecture, batch: int) -> int:
     """Into how many pieces to cut a batch, so that each one's values stay in a CPU's cache."""
     if target.platform != "cpu" or any(isinstance(placed.layer, BatchNorm) for placed in architecture.walk()):
         return 1
-    # Each piece adds a pass over the parameters, and fewer images would make the rows too short.
-    size = PIECE_IMAGES * max(1, max(PIECE_VALUES, architecture.parameters) // (PIECE_IMAGES * architecture.values))
+    # Pieces shorten the rows that are copied, and each adds a pass over the parameters, so they must not be too small.
+    fitting = max(CACHED_VALUES, 4 * architecture.parameters) // architecture.values
+    size = 64 * max(1, fitting // 256) if fitting >= 32 else 16
     return -(-batch // size) if batch >= 2 * size else 1
