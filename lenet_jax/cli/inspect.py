@@ -98,4 +98,6 @@ def _write_sheet(job: Job, path: Path) -> None:
     with writing(path, "Choose a folder with `hydra.run.dir`."):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, png(contact_sheet(images, train.labels[positions], captions)))
-    say(f"\nWhat the network receives{', with augmentation' if augment.operations else ''}: {path.absolute()}")
+    augmented = ", with augmentation" if augment.operations else ""
+    part = f" (the first {MOST_CLASSES} classes)" if len(job.dataset.classes) > MOST_CLASSES else ""
+    say(f"\nWhat the network receives{augmented}{part}: {path.absolute()}")

@@ -31,8 +31,9 @@ def needing_room() -> Iterator[None]:
         # Closing a file that could not be flushed fails again, and hides the first error.
         if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
+        cause = getattr(error, "strerror", error)
         raise UserError(
-            f"{cache_folder('data')}: cannot write the decoded images ({error}). "
+            f"{cache_folder('data')}: cannot write the decoded images ({cause}). "
             "Free some space, or point LENET_JAX_CACHE at a folder on another disk."
         ) from None
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.pixels.decode import decode, fit_picture
-from lenet_jax.data.pixels.png import plain_png
+from lenet_jax.data.pixels.png import grey_stack, plain_png
 from lenet_jax.errors import UserError
 from tests.data.samples import UNSPLIT, encoded, load, noise, pictures, write
 
@@ -196,3 +196,23 @@ def test_skipping_unreadable_files_is_recorded_and_never_inherited(tmp_path):
     assert all(name in skipping.findings[0] for name in BAD)
     with pytest.raises(UserError, match="cannot read 3 files"):
         load(tmp_path, **UNSPLIT)
+
+
+def filtered_png(rows):
+    """A grey PNG of these scanlines, each of which starts with its filter."""
+    header = struct.pack(">IIB4x", rows.shape[1] - 1, len(rows), 8)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join((len(c) - 4).to_bytes(4) + c + zlib.crc32(c).to_bytes(4) for c in chunks)
+
+
+def test_grey_pngs_decoded_together_are_what_pillow_makes_of_each():
+    scanlines = noise(40, (3, 6))
+    scanlines[..., 0] %= 5
+    files = list(map(filtered_png, scanlines))
+    bad_filter = filtered_png(np.full((3, 6), 9, np.uint8))
+
+    stack = grey_stack(files, Shape(3, 5, 1))
+
+    assert np.array_equal(stack[..., 0], [Image.open(io.BytesIO(file)) for file in files])
+    for odd in (bad_filter, files[0][:-1], encoded(noise(1, (5, 3))[0]), encoded(noise(1, (3, 5, 3))[0])):
+        assert grey_stack([files[0], odd, files[1]], Shape(3, 5, 1)) is None

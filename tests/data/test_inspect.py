@@ -62,3 +62,11 @@ def test_a_class_that_is_short_of_readable_images_names_the_bad_files(cli, tmp_p
     folder = write(tmp_path / "few", pictures({"a": 5, "b": 1}) | {"b/1.png": b"", "b/2.png": b""})
 
     assert "b/2.png: the file is empty" in inspect(cli, folder).err
+
+
+def test_class_names_are_the_same_in_an_ascii_locale(process, photos):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "utf-8"}
+
+    result = process("inspect", "data=folder", f"data.path={photos}", "data.validation=0", **ascii_only)
+
+    assert ["猫", "3", "1"] in [line.split() for line in result.out.splitlines()]

@@ -142,3 +142,19 @@ def test_a_gzipped_table_that_expands_hugely_is_refused_before_it_is_parsed(tmp_
 
     with pytest.raises(UserError, match="past the limit of 200 times"):
         load(write(tmp_path, {"a.csv.gz": content}) / "a.csv.gz", "csv")
+
+
+def labelled(tmp_path, *labels):
+    content = "".join(f"{label},{row},9,9,9\n" for row, label in enumerate(labels))
+    return load(write(tmp_path, {"a.csv": content.encode()}) / "a.csv", "csv", **UNSPLIT)
+
+
+def test_a_number_in_a_spreadsheets_scientific_form_is_that_number(tmp_path):
+    assert set(labelled(tmp_path, "7E+00", "7", "1.00E+01", "1e3", "007").classes) == {"7", "10", "1e3", "007"}
+
+
+@pytest.mark.parametrize("gap", ["NaN", "NA", "#N/A", "#DIV/0!"])
+def test_a_missing_label_among_numbers_is_no_class(tmp_path, gap):
+    with pytest.raises(UserError, match=f"line 2 has `{gap}` for a label"):
+        labelled(tmp_path, 0, gap, 1, gap)
+    assert set(labelled(tmp_path, "ki", gap, "su").classes) == {"ki", gap, "su"}

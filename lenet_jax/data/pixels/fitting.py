@@ -53,9 +53,19 @@ class Fitter:
     def files(self, payloads: Sequence[Payload]) -> Fitted:
         """Decode and fit image files."""
         from lenet_jax.data.pixels.decode import decode
+        from lenet_jax.data.pixels.png import grey_stack
 
+        contents = list(map(_content, payloads))
+        if self.clean_up is None and (images := grey_stack(contents, self.shape)) is not None:
+            return self._bytes(images)
         side = None if self.clean_up else max(_DECODED_SIDE, self.shape.height, self.shape.width)
-        return self._pictures(len(payloads), lambda index: decode(_content(payloads[index]), side))
+
+        def fetch(index: int) -> "Image":
+            if isinstance(content := contents[index], UserError):
+                raise content
+            return decode(content, side)
+
+        return self._pictures(len(contents), fetch)
 
     def arrays(self, images: np.ndarray, white: int) -> Iterator[Fitted]:
         """Fit [count, height, width, channels] of any type, a piece at a time."""
@@ -106,10 +116,8 @@ def _without_false_colour(samples: bytes) -> bytes:
     return red if red == samples[1::3] and red == samples[2::3] else samples
 
 
-def _content(payload: Payload) -> bytes:
-    if isinstance(payload, UserError):
-        raise payload
-    if isinstance(payload, bytes):
+def _content(payload: Payload) -> bytes | UserError:
+    if not isinstance(payload, str):
         return payload
     try:
         # A file object would take a third as long as decoding a small picture.
@@ -122,4 +130,4 @@ def _content(payload: Payload) -> bytes:
         finally:
             os.close(file)
     except OSError as error:
-        raise UserError(f"it cannot be opened ({error.strerror})") from None
+        return UserError(f"it cannot be opened ({error.strerror})")

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -66,6 +67,9 @@ def _name(label: object, names: Mapping[int, str] | None) -> str:
         if label not in names:
             raise UserError(f"the label {label} is not among the {len(names)} named classes. Check the files.")
         return names[label]
+    if isinstance(label, str):
+        with suppress(UnicodeError):  # In an ASCII locale, a folder's name comes with its bytes escaped.
+            label = label.encode(errors="surrogateescape")
     raw = label if isinstance(label, bytes) else str(label).encode(errors="backslashreplace")
     # macOS stores an accented letter as two characters, and other systems as one.
     return unicodedata.normalize("NFC", raw.decode(errors="backslashreplace"))

@@ -22,6 +22,9 @@ from lenet_jax.wording import counted
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _HEAD_LINES, _HEAD_CHARACTERS = 30, 10_000
 _CELLS_AT_ONCE = 2**18
+# `numpy.savetxt` writes 7 as 7.000000000000000000e+00, and a spreadsheet may write 7E+00. `007` and `1e3` are names.
+_SPELLED_OUT = re.compile(r"-?\d{1,15}([.,]\d+(e[-+]\d\d)?|e[-+]\d\d)", re.IGNORECASE)
+_MISSING = re.compile(r"nan|-?inf|n/?a|null|#[a-z/0]+[!?]?", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # A line's number, and its cells.
 
@@ -69,17 +72,21 @@ def _read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray,
     with unpacked(file) as stream, scratch_file() as spool, track(f"Reading {file.filename}", 0):
         columns, rows = _table(_rows(_lines(stream)), options)
         labels, count = [], 0
+        first_lines: dict[str, int] = {}
         while batch := list(islice(rows, max(1, _CELLS_AT_ONCE // columns.width))):
             for line, cells in batch:
                 _check_width(line, cells, columns.width)
                 if columns.label is not None:
                     labels.append(_label(line, cells[columns.label], options))
+                    first_lines.setdefault(labels[-1], line)
                 for column in columns.others:
                     del cells[column]
             append(spool, _pixels(batch)[:, columns.order])
             count += len(batch)
         if not count:
             raise UserError("it has a header, but no rows of pixels.")
+        if not options.for_model:
+            _check_none_missing(first_lines)
         pixels = mapped(spool, (count, columns.width - len(columns.others)), np.float32)
         if columns.label_is_assumed:
             check_label_is_first(labels, pixels[:, -1])
@@ -165,10 +172,16 @@ def _label(line: int, cell: str, options: Options) -> str:
     label = cell.strip()
     if not label and not options.for_model:
         raise UserError(f"line {line} has no label. Add one, or remove the line.")
-    # `numpy.savetxt` writes 7 as 7.000000000000000000e+00.
-    if re.fullmatch(r"-?\d{1,15}[.,]\d+(e[-+]\d\d)?", label) and (number := float(label.replace(",", "."))) % 1 == 0:
+    if _SPELLED_OUT.fullmatch(label) and (number := float(label.replace(",", "."))) % 1 == 0:
         return str(int(number))
     return label
+
+
+def _check_none_missing(first_lines: dict[str, int]) -> None:
+    """Among numbers, `NaN` or `#N/A` is a gap and no class."""
+    gaps = [label for label in first_lines if _MISSING.fullmatch(label)]
+    if gaps and all(is_number(label) or label in gaps for label in first_lines):
+        raise UserError(f"line {first_lines[gaps[0]]} has `{gaps[0]}` for a label. Add one, or remove the line.")
 
 
 def _pixels(rows: Sequence[Row]) -> np.ndarray:
