@@ -181,6 +181,18 @@ def test_a_best_value_at_the_edge_of_the_grid_is_pointed_out(add, cli):
     assert "tried" not in cli("compare").out
 
 
+def test_a_setting_far_behind_is_not_tied_for_having_wild_seeds(tmp_path):
+    accuracies = {0.1: (0.970, 0.968, 0.971), 0.2: (0.975, 0.90, 0.96), 1.0: (0.80, 0.77, 0.59)}
+    for lr, shares in accuracies.items():
+        for seed, share in enumerate(shares):
+            make_run(tmp_path / f"{lr}-{seed}", {"optim.lr": lr, "seed": seed}, share)
+
+    groups = compare(tmp_path).tables[0].groups
+
+    assert [group.verdict for group in groups] == ["best", "tied", "unranked"]
+    assert "Even its best seed is behind" in groups[2].reason
+
+
 def test_the_folders_of_the_best_setting_are_named(cli, tmp_path):
     for number, (lr, seed) in enumerate([(0.01, 0), (0.1, 0), (0.01, 1), (0.1, 1)]):
         make_run(tmp_path / "sweep" / str(number), {"optim.lr": lr, "seed": seed}, 0.8 + lr)

@@ -37,7 +37,7 @@ def advice(groups: Sequence[Group]) -> Iterator[Note]:
             yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}: {reason}")
     for ranking in rankings:
         pool = [group for group in groups if group.ranking == ranking]
-        if len(pool) > 1:
+        if len(groups) > 1:
             yield Note(f"The best setting's runs: {listed([_nearby(folder) for folder in pool[0].folders])}")
         if pool[0].provisional:
             yield _more_seeds(pool)

@@ -3,6 +3,7 @@
 Seeds and validation images are both random samples, so the variance of a gap has a term for each.
 """
 
+import copy
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -50,7 +51,15 @@ class Evidence:
         luck: dict[int, list[float]] = {}
         for run in replicates:
             luck.setdefault(run.seed, []).append(run.right.mean() - accuracies[run.fold])
-        self.seed_variance = float(np.var([np.mean(each) for each in luck.values()], ddof=1)) if self.seeds > 1 else 0
+        self.luck = [float(np.mean(each)) for each in luck.values()]
+        self.seed_variance = float(np.var(self.luck, ddof=1)) if self.seeds > 1 else 0
+
+    def at_its_luckiest(self, like: "Evidence") -> "Evidence":
+        """As if all seeds had done as well as its best one, with no more spread than another setting has."""
+        lucky = copy.copy(self)
+        lucky.accuracy += max(self.luck)
+        lucky.seed_variance = min(self.seed_variance, like.seed_variance)
+        return lucky
 
 
 def gaps_to_best(settings: Sequence[Evidence], best: int) -> list[Gap | None]:

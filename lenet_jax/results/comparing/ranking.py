@@ -39,9 +39,18 @@ def _rank(pool: list[tuple[Group, Evidence]], number: int) -> list[Group]:
     # Of equally accurate settings, the smaller network leads.
     pool = sorted(pool, key=lambda member: (-round(member[1].accuracy, 12), member[0].parameters))
     provisional = len(pool) > 1 and any(evidence.seeds == 1 for _, evidence in pool)
-    leader = pool[0][1]
-    for (group, evidence), gap in zip(pool, gaps_to_best([evidence for _, evidence in pool], 0), strict=True):
+    settings = [evidence for _, evidence in pool]
+    leader = settings[0]
+    least_gaps = gaps_to_best([leader, *(evidence.at_its_luckiest(leader) for evidence in settings[1:])], 0)
+    for (group, evidence), gap, least in zip(pool, gaps_to_best(settings, 0), least_gaps, strict=True):
+        # A few wild seeds make any interval include zero, and `tied` would then reward a setting for being unstable.
+        if gap and least and gap.low <= 0 < least.low:
+            group.reason = (
+                "Even its best seed is behind the best setting, but its seeds differ too widely to measure the gap. "
+                "Its training may be unstable. More seeds would settle it."
+            )
+            continue
         group.ranking, group.gap = number, gap
         group.verdict = "best" if gap is None else "worse" if gap.low > 0 else "tied"
         group.provisional = provisional if gap is None else min(evidence.seeds, leader.seeds) == 1
-    return [group for group, _ in pool]
+    return [group for group, _ in pool if not group.reason]
