@@ -89,6 +89,11 @@ class Draft:
         if "${" in json.dumps(self.tree, default=str):
             self.tree = self._resolved(self.tree, "", {})
         self._anchor_paths()
+        # Python turns the bytes of a name that it cannot decode into surrogates, which no YAML file can hold.
+        if found := re.search(
+            r'"([^"\ud800-\udfff]*[\ud800-\udfff][^"]*)', json.dumps(self.tree, ensure_ascii=False, default=str)
+        ):
+            raise UserError(f"`{found[1]}` is not text in this system's encoding. Rename it, or set PYTHONUTF8=1.")
         return validated(Config, self.tree, self.origin)
 
     def _anchor_paths(self) -> None:

@@ -12,7 +12,7 @@ from hydra.core.override_parser import types as grammar
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from lenet_jax.compose.bundled import GROUPS, exists, expanded, options
+from lenet_jax.compose.bundled import GROUPS, SUFFIXES, exists, expanded, options
 from lenet_jax.compose.references import escaped
 from lenet_jax.compose.yaml_file import MAX_DEPTH
 from lenet_jax.config.search import MAX_JOBS, Choices, Interval
@@ -56,6 +56,8 @@ def parse_override(word: str) -> Override:
         if name in CHOOSERS:
             raise UserError(f"{word}: a group cannot be removed. Choose an option instead, such as `augment=none`.")
         return Override(name, REMOVE)
+    if not equals and word.lower().endswith(SUFFIXES):
+        raise UserError(f"{word}: to run this file, write `experiment={word}`.")
     if not (name and equals):
         raise UserError(
             f"`{word}` is neither a command nor `key=value`. Write no spaces around `=`, "
