@@ -5,7 +5,7 @@ defaults:
   - override /optim: muon
   - override /schedule: linear
 
-expected: {accuracy: 0.90}
+expected: {accuracy: 0.905}
 
 model:
   layers:
