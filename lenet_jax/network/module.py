@@ -1,7 +1,7 @@
 """The Flax module that runs a list of layers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 import flax.linen as nn
 import jax
@@ -86,6 +86,8 @@ class Network(nn.Module):
                 return body.holding(body.array + self._run(placed.shortcut, maps).to(body.order))
             case layers.Activation() | layers.Dropout():
                 return maps
+            case _:
+                assert_never(layer)
 
     def _conv(self, placed: Placed, layer: layers.Conv, maps: Maps, following: Placed | None) -> Maps:
         """`TILED` output is meant for the pool that follows, and still lacks its bias."""

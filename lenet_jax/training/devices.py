@@ -1,5 +1,6 @@
 """Which devices train which jobs, and how many jobs train at once."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 import psutil
 from jax.sharding import Mesh
+from jaxlib import xla_client
 
 from lenet_jax.config.run import Config
 from lenet_jax.cores import cores
@@ -21,8 +23,8 @@ EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
+SHARED_STEP_COST = 5 * 10**8  # In a smaller step, handing work to other cores costs more than it saves.
 MOST_MEMBERS = 256
-SHARED_LOOP = 2**19  # Over fewer numbers, handing a loop to other cores costs more than it saves.
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
 
@@ -92,13 +94,25 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
-    longest_loop = max(job.recipe.batch_size * job.architecture.largest_map, job.architecture.parameters)
-    one_core = cpu and (crowded or longest_loop < SHARED_LOOP)
+    one_core = cpu and (crowded or cost < SHARED_STEP_COST)
+    if one_core and not crowded and len(devices) == 1:
+        devices = [_lone_core()]
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
     rounds = -(-members // (len(devices) * max(1, min(fit, most))))
     return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices), one_core=one_core)
+
+
+@functools.cache
+def _lone_core() -> Any:
+    """A CPU device with one thread. XLA's matrix products use all of a device's threads, whatever the options."""
+    previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), "1"
+    try:
+        return xla_client.make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+    finally:
+        del os.environ["PJRT_NPROC"]
+        os.environ.update({"PJRT_NPROC": previous} if previous else {})
 
 
 def _local_memory(devices: list[Any]) -> int:

@@ -114,7 +114,7 @@ class Engine:
         """Start compiling a function of one run for the whole population, unless that has been done."""
         placement, key = self.placement, (function.func, self.program, self.placement)
         with _programs_lock:
-            if key not in _programs:
+            if key not in _programs or (_programs[key].done() and _programs[key].exception()):
                 mapped = _over_members(function, [spec == EACH for spec in specs], placement.members_per_device)
                 if len(placement.devices) > 1:
                     mapped = jax.shard_map(

@@ -1,6 +1,7 @@
 """Keeping a CPU's working memory from one chunk of steps to the next."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ def reusing_memory() -> Iterator[None]:
 
     Faulting them in again takes up to a third of a large network's time. This holds on to the main thread's.
     """
-    if platform.libc_ver()[0] != "glibc":
+    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
         yield
         return
     libc = ctypes.CDLL(None)
