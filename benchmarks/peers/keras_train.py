@@ -27,7 +27,8 @@ class RateTable(keras.optimizers.schedules.LearningRateSchedule):
 class Stopwatch(keras.callbacks.Callback):
     """Times the steps without what `fit` sets up for each epoch, and stops them after `limit` seconds."""
 
-    async_safe = True  # Or Keras would wait for the loss after every step.
+    # Or TensorFlow would wait for the loss after every step. On JAX, Keras then reads a loss that it has deleted.
+    async_safe = keras.backend.backend() != "jax"
 
     def __init__(self, limit: float) -> None:
         super().__init__()

@@ -9,6 +9,7 @@ from lenet_jax.cli.tables import show_comparison, show_skipped
 from lenet_jax.cli.terminal import note
 from lenet_jax.errors import UserError
 from lenet_jax.files import write_whole
+from lenet_jax.paths import expanded
 from lenet_jax.results.comparing.comparison import compare
 
 
@@ -27,7 +28,7 @@ def run(arguments: Sequence[str]) -> int:
         raise UserError("there is no finished run to compare. Train one, or name the folders that hold yours.")
     for path, content in ((options.csv, comparison.to_csv), (options.html, comparison.to_html)):
         if path:
-            _write(path.expanduser(), content())
+            _write(expanded(path), content())
     if options.json:
         print(json.dumps(comparison.to_json(), indent=2))
         show_skipped(comparison)

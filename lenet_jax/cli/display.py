@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from lenet_jax.cli import terminal
 from lenet_jax.cli.tables import show_architecture
 from lenet_jax.progress import Advance
-from lenet_jax.results.folder import Row, RunFolder
+from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.rows import Row
 from lenet_jax.runner.group import leading
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer

@@ -1,5 +1,6 @@
 """The whole config of one run."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -31,13 +32,10 @@ class TrainSpec(Spec):
     checkpoint_seconds: PositiveFloat
     tensorboard: bool
 
-    def steps_per_epoch(self, examples: int) -> int:
-        return -(-examples // self.batch_size)
-
     def epochs_for(self, examples: int) -> int:
         """The number of epochs. `auto` is three, or as many more as a small set needs to be trained properly."""
         if self.epochs == "auto":
-            return max(AUTO_EPOCHS, -(-AUTO_STEPS // self.steps_per_epoch(examples)))
+            return max(AUTO_EPOCHS, math.ceil(AUTO_STEPS / math.ceil(examples / self.batch_size)))
         return self.epochs
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from lenet_jax.errors import UserError
 from lenet_jax.files import write_whole
+from lenet_jax.paths import expanded
 from lenet_jax.results.config_file import config_text, read_settings
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predictions, write_predictions
@@ -165,7 +166,7 @@ def headline_split(splits: Mapping[str, object]) -> str | None:
 
 def new_folder(requested: Path | None) -> Path:
     """Make a fresh `outputs/DATE/TIME`, or the requested folder, and return its absolute path."""
-    path = (requested or OUTPUTS / f"{datetime.now():%Y-%m-%d/%H-%M-%S}").expanduser().absolute()
+    path = expanded(requested or OUTPUTS / f"{datetime.now():%Y-%m-%d/%H-%M-%S}").absolute()
     try:
         if requested is None:
             return _first_free(path)

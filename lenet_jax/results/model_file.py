@@ -10,6 +10,7 @@ from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.layers import ModelSpec
 from lenet_jax.errors import UserError, located
+from lenet_jax.paths import expanded
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
@@ -39,7 +40,7 @@ class StoredModel:
 
 def read_model(path: Path | str) -> StoredModel:
     """The model in a run folder, an exported folder or a lone file."""
-    path = _model_file(Path(path).expanduser())
+    path = _model_file(expanded(path))
     weights, description = read_tensors(path)
     with reading(path, limit=None), located(path):
         classes = description["classes"]

@@ -9,6 +9,7 @@ from lenet_jax.results.metrics import Scores, class_scores
 from lenet_jax.wording import some
 
 LISTED_CONFUSIONS = 10
+AGAINST_DIVERGENCE = "Lower `optim.lr`, or set `optim.clip=1`."
 
 
 def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:

@@ -12,6 +12,7 @@ from lenet_jax.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local, Slurm
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError
+from lenet_jax.paths import expanded
 from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, new_folder
 from lenet_jax.runner.group import by_leader, in_group, leading
 from lenet_jax.runner.outcome import Outcome, conclude
@@ -46,7 +47,7 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
 
 def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | None = None) -> Outcome:
     """Finish whatever is unfinished in a run's or a sweep's folder."""
-    observer, folder = observer or Observer(), folder.expanduser().absolute()
+    observer, folder = observer or Observer(), expanded(folder).absolute()
     runs, pending = find_runs(folder), read_pending(folder)
     launcher, search = _resumed_controls(folder, overrides)
     if not (search or pending):

@@ -67,9 +67,10 @@ class Engine:
             PartitionSpec(MEMBER_AXIS, BATCH_AXIS),
         )
         self._advance, self._score = advancing.result(), scorer.result()
-        if placement.platform != "cpu":  # A first call loads the kernels, which is part of compiling.
-            spare = self._stacked(states)
-            jax.block_until_ready(self._advance(spare, self._knobs, *self._feed(0), np.int32(0), np.int32(1)))
+        # A first call loads the kernels and plans the products, which is part of compiling.
+        jax.block_until_ready(
+            self._advance(self._stacked(states), self._knobs, *self._feed(0), np.int32(0), np.int32(1))
+        )
 
     def advance(self, first: int) -> np.ndarray:
         """Train one chunk. Gives [member, step, (loss, correct answers, rate)]."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lenet_jax.results.folder import Row
 from lenet_jax.results.predictions import Predictions
+from lenet_jax.results.rows import Row
 from lenet_jax.training.job import Job
 
 

@@ -15,6 +15,7 @@ from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
 from lenet_jax.results.predictions import Predictions
+from lenet_jax.results.wording import AGAINST_DIVERGENCE
 from lenet_jax.training import hosts
 from lenet_jax.training.board import Board
 from lenet_jax.training.job import Job
@@ -22,8 +23,6 @@ from lenet_jax.training.journal import Journal
 from lenet_jax.training.observer import Observer
 from lenet_jax.training.state import State, Variables, fresh_state, from_arrays, to_arrays
 from lenet_jax.training.transfer import transferred
-
-ADVICE = "Lower `optim.lr`, or set `optim.clip=1`."
 
 
 class Member:
@@ -72,7 +71,7 @@ class Member:
         finite = np.isfinite(records[:, 0])
         if not finite.all():
             self.journal.add(records[: finite.argmin()])
-            self.end("diverged", f"The loss was not finite at step {self.journal.step + 1}. {ADVICE}")
+            self.end("diverged", f"The loss was not finite at step {self.journal.step + 1}. {AGAINST_DIVERGENCE}")
             return
         self.journal.add(records)
         self._show(self.journal.step, float(records[:, 0].mean()))
@@ -180,7 +179,9 @@ class Member:
         return from_arrays(self.job.program, arrays)
 
     def _overflowed(self) -> None:
-        self.end("diverged", f"The network's output was not finite after step {self.journal.step}. {ADVICE}")
+        self.end(
+            "diverged", f"The network's output was not finite after step {self.journal.step}. {AGAINST_DIVERGENCE}"
+        )
 
     def _times(self) -> dict[str, float]:
         return {**self.seconds, "total": self.seconds["total"] + time.perf_counter() - self._began}

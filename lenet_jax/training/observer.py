@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from lenet_jax.progress import Advance, untracked
-from lenet_jax.results.folder import Row, RunFolder
+from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.rows import Row
 from lenet_jax.training.job import Job
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.errors import UserError
+from lenet_jax.paths import expanded
 from lenet_jax.results.columns import aligned, shown
 from lenet_jax.results.comparing.gaps import CONFIDENCE
 from lenet_jax.results.comparing.groups import Run, grouped, read_run
@@ -98,7 +99,7 @@ class Comparison:
 
 def compare(*paths: Path | str) -> Comparison:
     """Group, rank and tabulate the runs at or under the paths, by default `outputs`."""
-    roots = [Path(path).expanduser() for path in paths] or [OUTPUTS]
+    roots = [expanded(path) for path in paths] or [OUTPUTS]
     for root in roots:
         if not root.is_dir():
             raise UserError(f"{root}: there is no such folder. Name folders that hold runs.")

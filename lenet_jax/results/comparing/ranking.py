@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lenet_jax.results.comparing.gaps import Evidence, Replicate, gaps_to_best
 from lenet_jax.results.comparing.groups import Group
+from lenet_jax.results.wording import AGAINST_DIVERGENCE
 from lenet_jax.wording import listed
 
 
@@ -12,7 +13,7 @@ def ranked(groups: Sequence[Group]) -> list[Group]:
     pools: dict[frozenset[object], list[tuple[Group, Evidence]]] = {}
     for group in groups:
         if diverged := list(dict.fromkeys(str(run.seed) for run in group.runs if run.diverged)):
-            group.reason = f"It diverged with seed {listed(diverged)}. Lower `optim.lr`, or set `optim.clip`."
+            group.reason = f"It diverged with seed {listed(diverged)}. {AGAINST_DIVERGENCE}"
         elif any(run.right is None for run in group.runs):
             group.reason = (
                 "It has no validation split, and ranking on test scores would spoil them. "
