@@ -12,6 +12,7 @@ from typing import Any
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.group import by_leader
+from lenet_jax.runner.memory import reusing_memory
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.signals import stopping_on_signals
 from lenet_jax.text import command
@@ -81,7 +82,7 @@ class Session:
         """Train jobs to their end, each from its folder's checkpoint if there is one."""
         if not folders:
             return
-        with stopping_on_signals(self.stop, lambda: self.observer.note(STOPPING)):
+        with reusing_memory(), stopping_on_signals(self.stop, lambda: self.observer.note(STOPPING)):
             from lenet_jax.training import devices
             from lenet_jax.training.scheduler import Scheduler
 

@@ -179,9 +179,7 @@ class Member:
         return from_arrays(self.job.program, arrays)
 
     def _overflowed(self) -> None:
-        self.end(
-            "diverged", f"The network's output was not finite after step {self.journal.step}. {AGAINST_DIVERGENCE}"
-        )
+        self.end("diverged", f"The output was not finite after step {self.journal.step}. {AGAINST_DIVERGENCE}")
 
     def _times(self) -> dict[str, float]:
         return {**self.seconds, "total": self.seconds["total"] + time.perf_counter() - self._began}

@@ -14,7 +14,6 @@ from lenet_jax.training import devices, hosts
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.loop import train_population
 from lenet_jax.training.member import Member
-from lenet_jax.training.memory import reusing_memory
 from lenet_jax.training.observer import Observer
 
 OUT_OF_MEMORY = "Out of memory. Lower `train.batch_size` or `data.size`, or use a smaller model."
@@ -44,8 +43,7 @@ class Scheduler:
         pool = ThreadPoolExecutor(workers, "train")
         try:
             others = [pool.submit(self._work, waiting) for _ in range(workers - 1)]
-            with reusing_memory():
-                self._work(waiting)
+            self._work(waiting)
             # In short waits, so that signals are handled at once on every system.
             while wait(others, timeout=0.2).not_done:
                 pass
