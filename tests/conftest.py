@@ -12,6 +12,11 @@ ROOT = Path(__file__).parent.parent
 os.environ["LENET_JAX_CACHE"] = str(ROOT / ".pytest_cache" / "lenet_jax")
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Archives hold the time at which they were made, and parallel workers must agree on the tests' names.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run a command in this process, in an empty folder. Gives its `code`, `out` and `err`."""
