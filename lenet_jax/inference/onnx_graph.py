@@ -100,7 +100,11 @@ class _Graph:
                 return self.add("BatchNormalization", x, *statistics, epsilon=layer.epsilon)
             case layers.Pad():
                 (top, bottom), (left, right) = layer.padding(shape)
-                return self.add("Pad", x, [0, 0, top, left, 0, 0, bottom, right], float(layer.value))
+                # Negated and back, because onnxruntime 1.30 would merge it into a pool, which ignores its padding.
+                padded = self.add(
+                    "Pad", self.add("Neg", x), [0, 0, top, left, 0, 0, bottom, right], -float(layer.value)
+                )
+                return self.add("Neg", padded)
             case layers.Rbf():
                 gaps = self.add("Sub", self.add("Unsqueeze", self._flatten(x), [1]), own["codes"].T)
                 distances = self.add("ReduceSumSquare", gaps, axes=[2], keepdims=0)

@@ -15,6 +15,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.paths import expanded
 from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, new_folder
 from lenet_jax.runner.group import by_leader, in_group, leading
+from lenet_jax.runner.memory import share_one_heap
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
@@ -27,6 +28,7 @@ from lenet_jax.training.observer import Observer
 
 def launch(request: Request, observer: Observer | None = None, arrays: Any = None) -> Outcome:
     """Train all that is asked for. Any mistake is found before a folder is made."""
+    share_one_heap()
     observer = observer or Observer()
     planner = Planner(observer.track, arrays)
     jobs = planner.plan(request.jobs)
@@ -47,6 +49,7 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
 
 def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | None = None) -> Outcome:
     """Finish whatever is unfinished in a run's or a sweep's folder."""
+    share_one_heap()
     observer, folder = observer or Observer(), expanded(folder).absolute()
     runs, pending = find_runs(folder), read_pending(folder)
     launcher, search = _resumed_controls(folder, overrides)

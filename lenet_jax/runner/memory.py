@@ -11,18 +11,28 @@ TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
 SETTINGS = {TRIM_THRESHOLD: (2**31 - 1, 2**17), MMAP_MAX: (0, 2**16)}
 
 
+def _glibc() -> ctypes.CDLL | None:
+    """The C library, if it is glibc and the user has not tuned its allocator."""
+    tuned = any(name.startswith("MALLOC_") for name in os.environ)
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and not tuned else None
+
+
+def share_one_heap() -> None:
+    """Have new threads use the main heap, the only one that can keep large blocks. Call it before jax starts any."""
+    if libc := _glibc():
+        libc.mallopt(ARENA_MAX, 1)
+
+
 @contextmanager
 def reusing_memory() -> Iterator[None]:
     """XLA frees its scratch space after every call, and glibc hands large blocks straight back to the system.
 
-    Faulting them in again takes up to a third of a large network's time. This keeps them, in one heap for all the
-    threads that start from now on.
+    Faulting them in again takes up to a third of a large network's time, so this keeps them.
     """
-    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
+    if not (libc := _glibc()):
         yield
         return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(ARENA_MAX, 1)
+    share_one_heap()
     for parameter, (value, _) in SETTINGS.items():
         libc.mallopt(parameter, value)
     try:

@@ -17,7 +17,7 @@ from lenet_jax.runner.plan import plan
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
 
 TINY = ["model=mlp100", "data.limit_train=128", "data.limit_test=100", "data.validation=100"]
-LONG = [*TINY, "train.epochs=300", "train.checkpoint_seconds=0.01"]
+LONG = ["device=cpu", *TINY, "train.epochs=300", "train.checkpoint_seconds=0.01"]
 
 
 @pytest.fixture
