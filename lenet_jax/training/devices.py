@@ -109,7 +109,8 @@ def _lone_core() -> Any:
     """A CPU device with one thread. XLA's matrix products use all of a device's threads, whatever the options."""
     previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), "1"
     try:
-        return xla_client.make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+        return client.devices()[0]
     finally:
         del os.environ["PJRT_NPROC"]
         os.environ.update({"PJRT_NPROC": previous} if previous else {})
