@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -132,7 +133,8 @@ class Engine:
                 if len(_programs) > KEPT_PROGRAMS:
                     # jax keeps every program that it has traced, so a long sweep of shapes would grow without end.
                     _programs.popitem(last=False)
-                    jax.clear_caches()
+                    with suppress(RuntimeError):  # Another thread made a cache meanwhile. The next time will do.
+                        jax.clear_caches()
             _programs.move_to_end(key)
             return _programs[key]
 
