@@ -1,5 +1,9 @@
 """Step rates against the peers, on a CPU and on a GPU."""
 
+from functools import partial
+from pathlib import Path
+
+from benchmarks import data
 from benchmarks.bench import Bench
 from benchmarks.race import race
 from benchmarks.rivals import GPU_PEERS
@@ -22,6 +26,17 @@ def steps(bench: Bench) -> None:
             table.add(label(name, ROWS[name]), bench.race_steps(product, data, peers))
         table.add_mean("`cifar_cnn` and below", [label(*item) for item in OTHER_NETWORKS.items()])
         table.add_mean("all rows", [label(*item) for item in ROWS.items()])
+
+
+def record(bench: Bench) -> None:
+    """A step of `mnist_fast`, against the peers on the speed record's recipe. Both take 235 steps."""
+    peers = bench.peers(("torch", "torch-compile"))
+    ours = bench.product("record_ours", "experiment=mnist_fast")
+    theirs = bench.product("record_theirs", f"experiment={Path(__file__).parents[1] / 'mnist_record.yaml'}")
+    theirs.time_step()  # The peers read their recipe from this run's folder.
+    others = {name: partial(bench.rivals.time_step, name, theirs, data.mnist(bench.work)) for name in peers}
+    table = bench.table("A training step on the way to 99%", "microseconds", peers)
+    table.add("`mnist_fast`; the record's recipe", race({PRODUCT: ours.time_step}, others, bench.repeats))
 
 
 def gpu(bench: Bench) -> None:

@@ -12,18 +12,20 @@ import psutil
 from jax.sharding import Mesh
 from jaxlib import xla_client
 
+from lenet_jax.config.layers import Conv
 from lenet_jax.config.run import Config
 from lenet_jax.cores import cores
 from lenet_jax.errors import UserError
 from lenet_jax.training import hosts
 from lenet_jax.training.job import Job
+from lenet_jax.wording import counted
 
 MEMBER_AXIS, BATCH_AXIS = "members", "batch"
 EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
-SHARED_STEP_COST = 5 * 10**8  # In a smaller step, handing work to other cores costs more than it saves.
+SHARED_STEP_COST = 5 * 10**8  # Below it, handing small operations to other cores costs more than it saves.
 MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
@@ -52,7 +54,11 @@ class Placement:
 
     def __str__(self) -> str:
         first, count = self.devices[0], len(self.devices)
-        kind = f"CPU, {cores()} cores" if self.platform == "cpu" else f"{self.platform.upper()}, {first.device_kind}"
+        kind = (
+            f"CPU, {counted(cores(), 'core')}"
+            if self.platform == "cpu"
+            else f"{self.platform.upper()}, {first.device_kind}"
+        )
         if count > 1:
             kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
         return kind + "; images stream from disk" * self.streamed
@@ -94,7 +100,9 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
-    one_core = cpu and (crowded or cost < SHARED_STEP_COST)
+    # A dense network's step is a few large operations, and a convolutional one's is hundreds of small ones.
+    fine_grained = any(isinstance(placed.layer, Conv) for placed in job.architecture.walk())
+    one_core = cpu and (crowded or (fine_grained and cost < SHARED_STEP_COST))
     if one_core and not crowded and len(devices) == 1:
         devices = [_lone_core()]
     if members == 1:

@@ -35,13 +35,13 @@ def streamed(split: Split, put: Callable[[Any], Any], program: Program, seed: in
         epoch, start = divmod(first, recipe.steps_per_epoch)
         positions = np.arange(program.chunk * recipe.batch_size, dtype=np.uint32) + start * recipe.batch_size
         order = shuffled(np.uint32(seed), epoch, positions, len(split))
-        return split.images(order).reshape(len(order), -1), split.labels[order]
+        return put((split.images(order).reshape(len(order), -1), split.labels[order]))
 
     def feed(first: int) -> tuple[Any, Any]:
         chunk = ahead.pop(first).result() if first in ahead else read(first)
         following = first + program.steps_from(first)
         if following not in ahead:
             ahead[following] = _reader.submit(read, following)
-        return put(chunk)
+        return chunk
 
     return feed

@@ -4,16 +4,16 @@ import sys
 
 import pytest
 
-from lenet_jax.training import engine
+from lenet_jax.training import compiling
 from tests.training import tiny
 
 # The real program in short chunks. With KILL_AT_SAVE=N, it dies when its Nth checkpoint is written but not in place.
 PROGRAM = f"""
 import itertools, os, pathlib, sys, psutil
 from lenet_jax.cli.main import program
-from lenet_jax.training import engine
+from lenet_jax.training import compiling
 
-engine.MOST_CHUNK_STEPS = {tiny.CHUNK}
+compiling.MOST_CHUNK_STEPS = {tiny.CHUNK}
 saves, replace = itertools.count(1), pathlib.Path.replace
 
 def replace_or_die(scratch, path):
@@ -30,7 +30,7 @@ sys.exit(program())
 @pytest.fixture(scope="module", autouse=True)
 def _short_chunks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engine, "MOST_CHUNK_STEPS", tiny.CHUNK)
+        patch.setattr(compiling, "MOST_CHUNK_STEPS", tiny.CHUNK)
         yield
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 
 from lenet_jax.network.initial import initial_weights
-from lenet_jax.training import engine
+from lenet_jax.training import compiling, engine
 from lenet_jax.training.order import shuffled
 from tests.training import tiny
 
@@ -77,14 +77,14 @@ def test_a_run_matches_numpy_and_counts_every_image_once(tmp_path, plain, argume
 
 
 def test_a_batch_taken_in_uneven_pieces_gives_the_same_steps(tmp_path, plain, monkeypatch):
-    monkeypatch.setattr(engine, "batch_pieces", lambda *_: 3)
+    monkeypatch.setattr(compiling, "batch_pieces", lambda *_: 3)
 
     assert_matches_numpy(tmp_path, plain)
 
 
 def test_an_accelerators_blocks_of_steps_stop_at_the_end_of_a_chunk(tmp_path, plain, monkeypatch):
-    program = engine._program
-    monkeypatch.setattr(engine, "_program", lambda *arguments: replace(program(*arguments), block=2))
+    program = engine.program_for
+    monkeypatch.setattr(engine, "program_for", lambda *arguments: replace(program(*arguments), block=2))
 
     assert_matches_numpy(tmp_path, plain)
 

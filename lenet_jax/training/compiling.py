@@ -1,0 +1,96 @@
+"""From a job and its placement to compiled programs, each made once and for a whole population."""
+
+import functools
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import jax
+from jax.sharding import PartitionSpec
+
+from lenet_jax.network import runtime, scoring
+from lenet_jax.network.lowering import Target, batch_pieces
+from lenet_jax.network.module import Network
+from lenet_jax.training.devices import BATCH_AXIS, MEMBER_AXIS, Placement
+from lenet_jax.training.job import Job
+from lenet_jax.training.step import Program, advance
+
+# A chunk of this cost takes a few tenths of a second, which keeps progress live and Ctrl-C prompt.
+CPU_CHUNK_COST, ACCELERATOR_CHUNK_COST = 10**11, 4 * 10**13
+MOST_CHUNK_STEPS = 512
+QUICK_STEP_COST, BLOCK_STEPS = 10**10, 16
+STREAM_CHUNK_BYTES = 2**25
+KEPT_PROGRAMS = 16
+
+# How an array lies on the devices: by member, whole on each, or by image.
+EACH, ALL, SHARDS = PartitionSpec(MEMBER_AXIS), PartitionSpec(), PartitionSpec(BATCH_AXIS)
+
+_compilers = ThreadPoolExecutor(thread_name_prefix="compile")
+_programs: OrderedDict[Any, Future] = OrderedDict()
+_programs_lock = threading.Lock()
+
+
+def program_for(job: Job, placement: Placement) -> Program:
+    recipe, members = job.program, placement.members_per_device
+    budget = CPU_CHUNK_COST if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
+    chunk = min(budget // (recipe.step_cost * members), MOST_CHUNK_STEPS, recipe.steps_per_epoch)
+    if placement.streamed:
+        chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
+    target = Target(placement.platform, recipe.precision, members)
+    pieces = batch_pieces(target, recipe.architecture, recipe.batch_size // placement.shards)
+    quick = placement.platform != "cpu" and recipe.step_cost * members < QUICK_STEP_COST
+    block = max(1, min(BLOCK_STEPS, chunk // 8)) if quick else 1
+    return Program(recipe, target, max(chunk, 1), block, placement.shards, pieces, placement.streamed)
+
+
+def compiled_advance(program: Program, placement: Placement, *arguments: Any) -> Future:
+    """`step.advance`, for arguments like these. It uses up the state that it is given."""
+    mapped = _mapped(functools.partial(advance, program), placement, (EACH, EACH, ALL, ALL, ALL, ALL), EACH)
+    # Tuning pays only in a step so quick that launching its kernels is most of it.
+    tuned = program.block > 1 and placement.members_per_device == 1
+    options = runtime.compiler_options(placement.platform, program.recipe.deterministic, tuned, placement.one_core)
+    return _once(("advance", program, placement), jax.jit(mapped, donate_argnums=0), arguments, options)
+
+
+def compiled_logits(program: Program, placement: Placement, *arguments: Any) -> Future:
+    """`scoring.logits`, for arguments like these."""
+    network = Network(program.recipe.architecture, replace(program.target, precision="float32"))
+    logits = functools.partial(scoring.logits, network, program.recipe.views)
+    mapped = _mapped(logits, placement, (EACH, EACH, SHARDS), PartitionSpec(MEMBER_AXIS, BATCH_AXIS))
+    options = runtime.compiler_options(placement.platform, program.recipe.deterministic, one_core=placement.one_core)
+    return _once(("logits", program, placement), jax.jit(mapped), arguments, options)
+
+
+def _mapped(
+    function: functools.partial, placement: Placement, specs: tuple[PartitionSpec, ...], result: PartitionSpec
+) -> Callable[..., Any]:
+    """A function of one run, over all members and devices. One member gets no `vmap`, which XLA compiles better."""
+    axes = [0 if spec == EACH else None for spec in specs]
+
+    def alone(*arguments: Any) -> Any:
+        own = [a if axis is None else jax.tree.map(lambda x: x[0], a) for a, axis in zip(arguments, axes, strict=True)]
+        return jax.tree.map(lambda x: x[None], function(*own))
+
+    mapped = alone if placement.members_per_device == 1 else jax.vmap(function, axes)
+    mapped.__name__ = function.func.__name__
+    if len(placement.devices) == 1:
+        return mapped
+    return jax.shard_map(mapped, mesh=placement.mesh, in_specs=specs, out_specs=result, check_vma=False)
+
+
+def _once(key: Any, jitted: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Future:
+    """Start compiling in another thread, unless that has been done."""
+    with _programs_lock:
+        if key not in _programs or (_programs[key].done() and _programs[key].exception()):
+            _programs[key] = _compilers.submit(runtime.compiled, jitted, arguments, options)
+        _programs.move_to_end(key)
+        if len(_programs) > KEPT_PROGRAMS:
+            # jax keeps every program that it has traced, so a long sweep of shapes would grow without end.
+            _programs.popitem(last=False)
+            with suppress(RuntimeError):  # Another thread made a cache meanwhile. The next time will do.
+                jax.clear_caches()
+        return _programs[key]
