@@ -25,7 +25,7 @@ EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
-SHARED_STEP_COST = 5 * 10**8  # Below it, handing small operations to other cores costs more than it saves.
+SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
 MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
@@ -100,10 +100,11 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
-    # A dense network's step is a few large operations, and a convolutional one's is hundreds of small ones.
-    fine_grained = any(isinstance(placed.layer, Conv) for placed in job.architecture.walk())
-    one_core = cpu and (crowded or (fine_grained and cost < SHARED_STEP_COST))
-    if one_core and not crowded and len(devices) == 1:
+    small = cost < SHARED_STEP_COST and job.architecture.parameters < SHARED_PARAMETERS
+    one_core = cpu and (crowded or small)
+    # A dense network's few products still gain from every core. A convolution's many small ones do not.
+    convolves = any(isinstance(placed.layer, Conv) for placed in job.architecture.walk())
+    if one_core and convolves and not crowded and len(devices) == 1:
         devices = [_lone_core()]
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
