@@ -22,7 +22,6 @@ from lenet_jax.runner.session import Session
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
-UNWRITTEN = {"results.md", "performance.md"}
 
 
 def commands():
@@ -99,7 +98,7 @@ def test_relative_links_lead_to_a_file_and_a_heading(page):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         if not (anchor and target.exists()):
-            return target.exists() or name.rpartition("/")[2] in UNWRITTEN
+            return target.exists()
         headings = re.findall(r"^#+ (.*)", FENCED.sub("", target.read_text(encoding="utf-8")), re.MULTILINE)
         return anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
