@@ -70,6 +70,8 @@ def test_a_sweeps_page_sorts_and_has_its_charts(visit, tmp_path):
     (tmp_path / "report.html").write_text(compare(tmp_path).to_html(), encoding="utf-8")
 
     page = visit(tmp_path / "report.html")
+    assert page.locator("code").first.inner_text() == "tied"
+    assert "<code>" not in page.inner_text("body")
     sizes = page.locator(".ranked td:nth-child(2)")
     assert sizes.all_inner_texts() == ["128", "8", "32"]
     for title, order in [

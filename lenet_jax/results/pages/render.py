@@ -49,7 +49,8 @@ def _data_url(image: np.ndarray | Image.Image) -> str:
 
 def _prose(text: str) -> Markup:
     """A message, with what it has between backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
+    escaped = str(escape(printable(text)))  # Left as `Markup`, it would escape the new tags too on Python 3.11.
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
 
 
 def _visible(value: object) -> object:
