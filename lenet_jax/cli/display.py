@@ -91,7 +91,7 @@ class Display(Observer):
         with self._lock:
             self._ended += metrics.status != "interrupted"
         if metrics.message:
-            who = f"Job {folder.path.name}" if folder.path.name.isdecimal() else "The run"
+            who = f"Job {folder.path.name}" if folder.in_sweep else "The run"
             terminal.note(f"{who} {metrics.status}. {metrics.message}", "red")
 
     def stopped(self) -> None:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from lenet_jax.network.fusion import barrier
+from lenet_jax.network.maps import BATCH_FIRST, Maps
 
 Function = Callable[[jax.Array], jax.Array]
 
@@ -62,26 +63,38 @@ ACTIVATIONS = {
 }
 
 
-def in_one_pass(name: str, x: jax.Array) -> jax.Array:
-    """The activation as one loop each way that keeps one array, which is what a CPU's memory traffic calls for."""
-    return x if name == "none" else _in_one_pass(ACTIVATIONS[name], x)
+def activated(name: str, maps: Maps, gain: jax.Array | None = None, offset: jax.Array | None = None) -> Maps:
+    """The activation of `maps * gain + offset`, where those two have a value for each channel."""
+    if maps.order == BATCH_FIRST:
+        return maps.holding(ACTIVATIONS[name].function(_affine(maps.array, gain, offset)))
+    columns = [None if vector is None else vector[:, None] for vector in (gain, offset)]
+    function = _affine if name == "none" else partial(_in_one_pass, ACTIVATIONS[name])
+    return maps.through(lambda x: function(x, *columns))
+
+
+def _affine(x: jax.Array, gain: jax.Array | None, offset: jax.Array | None) -> jax.Array:
+    y = x if gain is None else x * gain
+    return (y if offset is None else y + offset).astype(x.dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _in_one_pass(activation: Activation, x: jax.Array) -> jax.Array:
-    return barrier(activation.function(x))
+def _in_one_pass(activation: Activation, *inputs: Any) -> jax.Array:
+    """One loop each way that keeps one array, which is what a CPU's memory traffic calls for."""
+    return barrier(activation.function(_affine(*inputs)))
 
 
-def _forward(activation: Activation, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    y = _in_one_pass(activation, x)
-    return y, y if activation.monotonic else x
+def _forward(activation: Activation, *inputs: Any) -> tuple[jax.Array, Any]:
+    y = _in_one_pass(activation, *inputs)
+    return y, (y, inputs)
 
 
-def _backward(activation: Activation, kept: jax.Array, grad: jax.Array) -> tuple[jax.Array]:
+def _backward(activation: Activation, kept: Any, grad: jax.Array) -> Any:
+    y, inputs = kept
     if activation.slope is not None:
-        return (barrier(grad * activation.slope(kept)),)
-    # The barrier makes XLA compute the slope anew, which is faster than storing its parts.
-    return (barrier(jax.jvp(activation.function, (barrier(kept),), (grad,))[1]),)
+        grad = grad * activation.slope(y)
+    else:  # The barrier makes XLA compute the slope anew, which is faster than storing its parts.
+        grad = jax.jvp(activation.function, (_affine(*barrier(inputs)),), (grad,))[1]
+    return jax.vjp(_affine, *inputs)[1](barrier(grad))
 
 
 _in_one_pass.defvjp(_forward, _backward)

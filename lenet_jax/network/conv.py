@@ -1,9 +1,10 @@
-"""Three lowerings of convolution. Kernels are [row, column, in, out] in all of them.
+"""Two lowerings of convolution. Kernels are [row, column, in, out] in both.
 
-`direct` and `winograd` are matrix products on [channels, height, width, batch]. With the batch last, every copy is of
-long contiguous runs, and the product's long side is last, where it is fastest.
+`by_products` works on [channels, height, width, batch]. With the batch last, every copy is of contiguous runs, and a
+product's long side is last, where it is fastest.
 """
 
+import math
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,10 @@ import numpy as np
 from jax import lax
 
 from lenet_jax.config.shapes import Pair, Window
+from lenet_jax.network.cuts import Cut, Factors, factors
 from lenet_jax.network.fusion import barrier, recast
+from lenet_jax.network.lowering import gradient_cost
 from lenet_jax.network.rows import mix, mix_image, sliding
-from lenet_jax.network.winograd import transforms
 
 
 def native(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
@@ -24,58 +26,66 @@ def native(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
     return lax.conv_general_dilated(x.astype(kernel.dtype), kernel, *window[1:], dimension_numbers=numbers)
 
 
-def direct(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair, result: Any = jnp.float32) -> jax.Array:
-    """The convolution in whole tiles of outputs, as [place in the tile, features, tile rows, tile columns, batch].
+def by_products(
+    x: jax.Array, kernel: jax.Array, window: Window, cuts: tuple[Cut, Cut], pool: Pair, result: Any = jnp.float32
+) -> jax.Array:
+    """The convolution in the whole windows of a `pool`, as [place in the window, features, rows, columns, batch].
 
-    A tile's outputs share one larger patch, so there is less to copy, and a pool over each tile is elementwise.
+    The pool is then elementwise. Rows may be cut by Winograd only if columns are.
     """
-    outputs = window.positions(*x.shape[1:3])
-    spare = [(places - 1) * stride for places, stride in zip(tile, window.stride, strict=True)]
-    rows, columns = (
-        sliding(np.eye(size + spare[i]), stride * tile[i], outputs[i] // tile[i], padding[0], x.shape[1 + i])
-        for i, (size, stride, padding) in enumerate(zip(*window, strict=True))
-    )
-    # A patch is [column, channel, row], so that each map is unfolded by rows while it is still in the cache.
-    patches = mix_image(x.astype(kernel.dtype), rows.reshape(1, -1, *rows.shape[2:]), columns)
-    kernel = barrier(kernel.transpose(3, 1, 2, 0))
-    shifted = [
-        jnp.pad(kernel, ((0, 0), (j, spare[1] - j), (0, 0), (i, spare[0] - i)))
-        for i in range(0, spare[0] + 1, window.stride[0])
-        for j in range(0, spare[1] + 1, window.stride[1])
-    ]
-    matrix = barrier(jnp.stack(shifted).reshape(len(shifted) * len(kernel), -1))
-    y = _product(result, matrix, patches.reshape(matrix.shape[1], -1))
-    return recast(y, len(shifted), len(kernel), rows.shape[1], *patches.shape[4:])
+    if cuts[1].winograd:  # bfloat16 would lose too much.
+        kernel, result = kernel.astype(jnp.float32), jnp.float32
+    down, across = axes = [factors(*axis) for axis in zip(cuts, window.size, window.stride, strict=True)]
+    inward, outward = [], []
+    for axis, cut, length, outputs, stride, padding, places in zip(
+        axes, cuts, x.shape[1:3], window.positions(*x.shape[1:3]), *window[1:], pool, strict=True
+    ):
+        outputs -= outputs % places
+        count = -(-outputs // cut.tile)
+        inward.append(sliding(np.concatenate(axis.input), stride * cut.tile, count, padding[0], length))
+        back = sliding(axis.output.T, cut.tile, count, 0, outputs)
+        outward.append(back.reshape(len(back), count, -1, places).transpose(3, 2, 0, 1))
+    # A product's terms are [column, channel, row], so that each map is unfolded by rows while it is in the cache.
+    patches = mix_image(x.astype(kernel.dtype), inward[0].reshape(len(down.input), -1, 1, x.shape[1]), inward[1])
+    matrices = _matrices(kernel, down, across)
+    y = _product(result, matrices, patches.reshape(*matrices.shape[:-1], -1))
+
+    (rows, columns), batch = outward, x.shape[3]
+    # The products are the outermost axes, so one by columns alone stands before the results by rows.
+    before = len(across.input) if len(down.input) == 1 else 1
+    y = mix(y.reshape(before, rows.shape[2], -1, rows.shape[3], columns.shape[3] * batch), rows)
+    y = mix(y.reshape(pool[0] if before == 1 else 1, columns.shape[2], -1, columns.shape[3], batch), columns)
+    return recast(y, pool[0] * pool[1], kernel.shape[3], rows.shape[1], columns.shape[1], batch)
 
 
-def winograd(x: jax.Array, kernel: jax.Array, window: Window, tile: Pair) -> jax.Array:
-    """A convolution of stride 1 with several times fewer products. Always float32: bfloat16 would lose too much."""
-    outputs, batch = window.positions(*x.shape[1:3]), x.shape[3]
-    down, across = axes = [transforms(*sizes) for sizes in zip(tile, window.size, strict=True)]
-    counts = [-(-length // places) for length, places in zip(outputs, tile, strict=True)]
-    inward = (sliding(axes[i].input, tile[i], counts[i], window.padding[i][0], x.shape[1 + i]) for i in (0, 1))
-    spectra = mix_image(x, *inward)
-    channels, features = kernel.shape[2:]
-    spread = np.kron(down.kernel, across.kernel).astype(np.float32)
-    matrices = spread @ barrier(kernel.astype(jnp.float32).mT).reshape(spread.shape[1], -1)
-    y = _product(jnp.float32, matrices.reshape(-1, features, channels), spectra.reshape(len(spread), channels, -1))
-    rows, columns = (sliding(axes[i].output.T, tile[i], counts[i], 0, outputs[i]).transpose(2, 3, 0, 1) for i in (0, 1))
-    y = mix(y.reshape(len(down.input), -1, counts[0], counts[1] * batch), rows)
-    return recast(mix(y.reshape(len(across.input), -1, counts[1], batch), columns), features, *outputs, batch)
+def _matrices(kernel: jax.Array, down: Factors, across: Factors) -> jax.Array:
+    """The kernel as [product, term, result and feature]. A single product has no such axis."""
+    spread = np.einsum("priy,qsjx->pqjirsyx", down.kernel, across.kernel)
+    products, results = math.prod(spread.shape[:2]), math.prod(spread.shape[4:6])
+    height, width, channels, features = kernel.shape
+    if products * results == 1:
+        return barrier(kernel.transpose(1, 2, 0, 3)).reshape(-1, features)
+    taps = kernel.reshape(height * width, -1)
+    matrices = jnp.matmul(spread.reshape(-1, len(taps)).astype(kernel.dtype), taps, precision="highest")
+    matrices = matrices.reshape(products * spread.shape[2], -1, channels, features)
+    if matrices.shape[1] > 1:
+        matrices = matrices.swapaxes(1, 2)
+    return barrier(matrices).reshape(*[products] * (products > 1), -1, results * features)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _product(result: Any, matrix: jax.Array, patches: jax.Array) -> jax.Array:
-    """`matrix @ patches`, with the gradient's products in their fastest forms."""
-    return jnp.matmul(matrix, patches, preferred_element_type=result)
+    """`matrix.mT @ patches`, with it and the gradient's products in their fastest forms."""
+    return jnp.matmul(barrier(matrix.mT), patches, preferred_element_type=result)
 
 
 def _product_backward(result: Any, saved: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
     matrix, patches = saved
     dot, grad = partial(jnp.matmul, preferred_element_type=result), barrier(grad.astype(matrix.dtype))
-    # XLA packs a product's right operand, so that should be the smaller one.
-    d_matrix = barrier(dot(patches, grad.mT)).mT if patches.size > grad.size else dot(grad, patches.mT)
-    return d_matrix.astype(matrix.dtype), dot(barrier(matrix.mT), grad).astype(patches.dtype)
+    terms, results = matrix.shape[-2:]
+    turned = gradient_cost(results, terms) < gradient_cost(terms, results)
+    d_matrix = barrier(barrier(dot(grad, patches.mT)).mT) if turned else dot(patches, grad.mT)
+    return d_matrix.astype(matrix.dtype), dot(matrix, grad).astype(patches.dtype)
 
 
 _product.defvjp(lambda result, *operands: (_product(result, *operands), operands), _product_backward)

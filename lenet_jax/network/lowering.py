@@ -1,15 +1,20 @@
 """Which implementation runs where. The rules see only shapes and the backend, so a run repeats exactly."""
 
-import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from lenet_jax.config.architecture import Architecture, Placed
 from lenet_jax.config.layers import BatchNorm, Conv, Pool, Subsample
 from lenet_jax.config.shapes import Pair, Window
-from lenet_jax.network.winograd import MOST_PRODUCTS
+from lenet_jax.network.cuts import MOST_PRODUCTS, Cut, factors
 
-WRITE_COST = 12  # A CPU writes one value to its cache in the time of this many multiplications.
+# What a CPU's work costs, in multiplications of a matrix product. Fitted to the times of 26 layers, each in every way.
+OPERAND_COST = 4  # A value that a product reads or writes.
+PACKING_COST = 16  # One that it has to transpose first.
+COPY_COST, RUN_COST = 20, 280  # A value that `mix` writes, and the start of a run of them.
+MATRIX_COST = 225  # A value of the matrices that are made from a kernel.
+VECTOR = 16  # The values in one of a CPU's registers.
+
 MOST_TILE = 4
 CACHED_VALUES = 2**22  # About what fits the cache that a CPU's cores share.
 
@@ -32,28 +37,33 @@ class Target:
 
 
 class Way(NamedTuple):
-    """How to run one convolution. A `direct` one with a tile above 1x1 is fused with the pool after it."""
+    """How to run one convolution as matrix products."""
 
-    kind: Literal["native", "direct", "winograd"]
-    tile: Pair = (1, 1)
+    cuts: tuple[Cut, Cut]  # Of rows, and of columns.
+    pool: Pair = (1, 1)  # The pool after it, if that takes whole windows side by side.
 
 
-def conv_way(target: Target, architecture: Architecture, placed: Placed, following: Placed | None, batch: int) -> Way:
-    """The lowering of the convolution `placed`."""
+def conv_way(
+    target: Target, architecture: Architecture, placed: Placed, following: Placed | None, batch: int
+) -> Way | None:
+    """The lowering of the convolution `placed`, or None for the backend's own."""
     assert isinstance(placed.layer, Conv)
-    window, pool = placed.layer.window(placed.input), None
-    ways = [Way("direct")]
+    window, pool = placed.layer.window(placed.input), (1, 1)
     if following and isinstance(following.layer, Pool | Subsample):
-        pool = following.layer.window(following.input)
-        if pool.size == pool.stride and max(pool.size) <= MOST_TILE and pool.padding == ((0, 0), (0, 0)):
-            ways.append(Way("direct", pool.size))
+        size, stride, padding = following.layer.window(following.input)
+        if size == stride and max(size) <= MOST_TILE and padding == ((0, 0), (0, 0)):
+            pool = size
+    tiled = Cut(pool[0]), Cut(pool[1])
     if target.platform != "cpu":
         # One choice serves the whole network, because the two kinds want their axes in different orders.
-        return ways[-1] if target.platform == "gpu" and _narrow(architecture) else Way("native")
-    if window.stride == (1, 1) and min(window.size) > 1:
-        largest = min(MOST_TILE, MOST_PRODUCTS + 1 - max(window.size))
-        ways += [Way("winograd", (tile, tile)) for tile in range(2, largest + 1)]
-    return min(ways, key=lambda way: _cpu_cost(way, placed, window, pool is not None, batch))
+        return Way(tiled, pool) if target.platform == "gpu" and _narrow(architecture) else None
+    rows, columns = (_winograd_cuts(-(-size // stride)) for size, stride in zip(*window[:2], strict=True))
+    choices = [tiled, (Cut(), Cut()), *((down, across) for across in columns for down in (tiled[0], *rows))]
+    return min((Way(cuts, pool) for cuts in choices), key=lambda way: _cpu_cost(way, placed, window, batch))
+
+
+def _winograd_cuts(taps: int) -> list[Cut]:
+    return [Cut(tile, True) for tile in range(2, min(MOST_TILE, MOST_PRODUCTS + 1 - taps) + 1) if taps > 1]
 
 
 def _narrow(architecture: Architecture) -> bool:
@@ -61,30 +71,48 @@ def _narrow(architecture: Architecture) -> bool:
     return all(p.input.channels * p.output.channels <= NARROW_LINKS and max(p.input[:2]) <= NARROW_SIDE for p in convs)
 
 
-def _cpu_cost(way: Way, placed: Placed, window: Window, pooled: bool, batch: int) -> float:
-    """For one image, forward and back, in units of one multiplication of a matrix product."""
+def _cpu_cost(way: Way, placed: Placed, window: Window, batch: int) -> float:
+    """For one image, forward and back."""
     (height, _, channels), (rows, columns, features) = placed.input, placed.output
-    down, across = (size + (tile - 1) * s for size, s, tile in zip(window.size, window.stride, way.tile, strict=True))
-    tile_columns = -(-columns // way.tile[1])
-    patch_values = down * across * -(-rows // way.tile[0]) * tile_columns
-    passes = 2 if placed.name == "0" else 3  # The images need no gradient.
-    written = channels * ((passes - 1) * across * height * tile_columns + passes * patch_values)
-    if way.kind == "winograd":
-        copies = 1
-        written += features * (3 * patch_values + 2 * across * rows * tile_columns)
-    else:
-        copies = math.prod(way.tile)
-    if pooled and copies == 1:
-        written += 2 * placed.output.size
-    matrix = down * across * channels * features * copies
-    return passes * patch_values * copies * channels * features + WRITE_COST * (written + 4 * matrix / batch)
+    down, across = (factors(*axis).kernel.shape for axis in zip(way.cuts, *window[:2], strict=True))
+    products, results, terms = down[0] * across[0], down[1] * across[1] * features, down[2] * across[2] * channels
+    tile_columns = -(-columns // way.cuts[1].tile)
+    tiles = products * -(-rows // way.cuts[0].tile) * tile_columns
+    back = placed.name != "0"  # The images need no gradient.
+
+    # Copies by rows have long runs. Those by columns have runs of one batch.
+    unfolded = across[0] * across[2] * channels * height * tile_columns
+    half_done = across[0] * across[1] * features * rows * tile_columns
+    by_rows, by_columns = tiles * terms + back * unfolded, unfolded + back * placed.input.size
+    if way.cuts[0] != Cut(way.pool[0]):
+        by_rows += half_done + tiles * results
+    if way.cuts[1] != Cut(way.pool[1]):
+        by_columns += half_done + placed.output.size
+    gradient = min(gradient_cost(terms, results), gradient_cost(results, terms))
+    return (
+        tiles * ((1 + back) * terms * results + gradient + (2 + back) * OPERAND_COST * (terms + results))
+        + COPY_COST * (by_rows + by_columns)
+        + RUN_COST * by_columns / min(batch, VECTOR)
+        + MATRIX_COST * products * terms * results / batch
+    )
 
 
-def batch_pieces(target: Target, architecture: Architecture, batch: int) -> int:
-    """Into how many pieces to cut a batch, so that each one's values stay in a CPU's cache."""
-    if target.platform != "cpu" or any(isinstance(placed.layer, BatchNorm) for placed in architecture.walk()):
-        return 1
+def gradient_cost(left: int, right: int) -> int:
+    """For one place of a product of so many long rows with so many. XLA packs the right ones into whole registers."""
+    return left * -(-right // VECTOR) * VECTOR + PACKING_COST * right
+
+
+def batch_pieces(target: Target, architecture: Architecture, batch: int) -> tuple[int, int]:
+    """Into how many pieces to cut a batch, so that each one's values stay in a CPU's cache, and the rows of each."""
+    if target.platform != "cpu":
+        return 1, batch
+    layers = [placed.layer for placed in architecture.walk()]
     # Pieces shorten the rows that are copied, and each adds a pass over the parameters, so they must not be too small.
     fitting = max(CACHED_VALUES, 4 * architecture.parameters) // architecture.values
-    size = 64 * max(1, fitting // 256) if fitting >= 32 else 16
-    return -(-batch // size) if batch >= 2 * size else 1
+    size = 64 * max(1, fitting // 256) if fitting >= 32 else 16 if fitting >= 16 else 8
+    whole = batch < 2 * size or any(isinstance(layer, BatchNorm) for layer in layers)
+    pieces = 1 if whole else -(-batch // size)
+    rows = -(-batch // pieces)
+    filled = -(-rows // VECTOR) * VECTOR
+    # A few spare rows cost less than runs that end in a part of a register.
+    return pieces, filled if filled <= 1.2 * rows and any(isinstance(layer, Conv) for layer in layers) else rows

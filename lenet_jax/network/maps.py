@@ -1,5 +1,6 @@
 """A batch of feature maps that knows the order of its axes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -30,6 +31,10 @@ class Maps(NamedTuple):
 
     def holding(self, array: jax.Array) -> "Maps":
         return Maps(array, self.order)
+
+    def through(self, function: Callable[[jax.Array], jax.Array]) -> "Maps":
+        """An elementwise function of batch-last maps, which it sees as [..., channel, value]: one long loop each."""
+        return self.holding(function(self.array.reshape(*self.array.shape[:-3], -1)).reshape(self.array.shape))
 
     def to(self, order: str) -> jax.Array:
         """The array with its axes in another order."""

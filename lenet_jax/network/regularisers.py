@@ -15,20 +15,20 @@ class Training(NamedTuple):
     """What they need in a training step."""
 
     keys: jax.Array  # uint32 [batch]: one for each image
-    present: jax.Array | None = None  # bool [batch]: false for rows that only even out the devices' shares
+    images: int  # How many the whole batch has, on all devices.
+    present: jax.Array | None = None  # bool [batch]: false for rows that only fill up a device's share
     axis: str | None = None  # The mesh axis over which the batch is sharded.
 
 
 def batch_statistics(maps: Maps, training: Training) -> tuple[jax.Array, jax.Array]:
     """Each channel's mean and variance over the whole batch, on however many devices it lies."""
     x = maps.array.astype(jnp.float32)
-    count: jax.Array | int = maps.size("N")
     if training.present is not None:
-        x, count = x * maps.along("N", training.present), lax.psum(training.present.sum(), training.axis)
-    sums = x.sum(maps.axes("NHW")), (x * x).sum(maps.axes("NHW"))
+        x = x * maps.along("N", training.present)
+    sums = jnp.stack([x.sum(maps.axes("NHW")), (x * x).sum(maps.axes("NHW"))])
     if training.axis is not None:
         sums = lax.psum(sums, training.axis)
-    mean, square = (total / (count * maps.size("H") * maps.size("W")) for total in sums)
+    mean, square = sums / (training.images * maps.size("H") * maps.size("W"))
     return mean, jnp.maximum(square - mean**2, 0)
 
 

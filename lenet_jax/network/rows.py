@@ -4,6 +4,7 @@ Padding, striding, unfolding, averaging and Winograd's transforms are each one s
 another. XLA makes a gather of whole rows a vectorised loop on all of a CPU's cores, which a pad or a stack is not.
 """
 
+import math
 from functools import reduce
 
 import jax
@@ -15,14 +16,16 @@ from lenet_jax.network.fusion import barrier, recast
 
 
 def take(x: jax.Array, sources: np.ndarray) -> jax.Array:
-    """From [part, group, place, run] to [new part, group, new place, run].
+    """From [..., part, group, place, run] to [..., new part, group, new place, run].
 
     `sources[new part, new place]` is `part * places + place`, and is the same in every group.
     """
-    _, groups, places, run = x.shape
+    *outer, parts, groups, places, run = x.shape
     first = (sources // places * groups * places + sources % places).astype(np.int32)
     index = first[:, None] + places * lax.iota(np.int32, groups)[:, None]
-    return _rows(x.reshape(-1, run), index.ravel()).reshape(*index.shape, run)
+    if math.prod(outer) > 1:
+        index += parts * groups * places * lax.iota(np.int32, math.prod(outer))[:, None, None, None]
+    return _rows(x.reshape(-1, run), index.ravel()).reshape(*outer, *index.shape[-3:], run)
 
 
 @jax.custom_batching.custom_vmap
@@ -40,6 +43,9 @@ def _rows_of_members(members: int, _: object, x: jax.Array, index: jax.Array) ->
 
 def mix(x: jax.Array, matrix: np.ndarray) -> jax.Array:
     """Like `take`, but each new row is a weighted sum, by a mostly empty `matrix[new part, new place, part, place]`."""
+    rows = math.prod(matrix.shape[:2])
+    if matrix.shape[:2] == matrix.shape[2:] and (matrix.reshape(rows, rows) == np.eye(rows)).all():
+        return x
 
     @jax.custom_vjp
     def mixed(x: jax.Array) -> jax.Array:

@@ -18,6 +18,9 @@ CACHE_BYTES = 2**31
 def configure() -> None:
     """Apply this project's settings, leaving any that the user has made. Call it before jax touches a device."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
+        # A CPU's short loops are otherwise unrolled whole, and then never vectorised. No compiler option can say this.
+        os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_disable_loop_unrolling {flags}".strip()
     # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     if jax.config.values["jax_compilation_cache_dir"] is not None:

@@ -58,6 +58,11 @@ class RunFolder:
 
     path: Path
 
+    @property
+    def in_sweep(self) -> bool:
+        """Whether the folder is named as a sweep's job is."""
+        return self.path.name.isdecimal()
+
     def write_config(self, config: "Config") -> None:
         write_whole(self._target(CONFIG), config_text(config.model_dump()))
 

@@ -15,7 +15,6 @@ from lenet_jax.errors import UserError
 from lenet_jax.paths import expanded
 from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, new_folder
 from lenet_jax.runner.group import by_leader, in_group, leading
-from lenet_jax.runner.memory import share_one_heap
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
@@ -23,6 +22,7 @@ from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
 from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
 from lenet_jax.training.job import Job
+from lenet_jax.training.memory import share_one_heap
 from lenet_jax.training.observer import Observer
 
 
@@ -79,7 +79,7 @@ def _check_runs(folder: Path, runs: Sequence[RunFolder], observer: Observer) -> 
         raise UserError(f"{folder}: there is no run here. Give the folder that the run printed.")
     if runs[0].path == folder:
         return
-    if not all(run.path.parent == folder and run.path.name.isdecimal() for run in runs):
+    if not all(run.path.parent == folder and run.in_sweep for run in runs):
         raise UserError(f"{folder}: this holds several runs or sweeps. Name one, such as {runs[-1].path}.")
     if runs[-1].path != job_folder(folder, len(runs) - 1):
         observer.note("Some of this sweep's numbered folders are missing, so their jobs cannot be resumed.")

@@ -12,11 +12,11 @@ from typing import Any
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.group import by_leader
-from lenet_jax.runner.memory import reusing_memory
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.signals import stopping_on_signals
 from lenet_jax.text import command
 from lenet_jax.training.job import Job
+from lenet_jax.training.memory import reusing_memory
 from lenet_jax.training.observer import Observer
 
 OVER = ("finished", "diverged")

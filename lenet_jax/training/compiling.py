@@ -36,15 +36,15 @@ _programs_lock = threading.Lock()
 
 def program_for(job: Job, placement: Placement) -> Program:
     recipe, members = job.program, placement.members_per_device
-    budget = CPU_CHUNK_COST if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
+    budget = CPU_CHUNK_COST * placement.shards if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
     chunk = min(budget // (recipe.step_cost * members), MOST_CHUNK_STEPS, recipe.steps_per_epoch)
     if placement.streamed:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
     target = Target(placement.platform, recipe.precision, members)
-    pieces = batch_pieces(target, recipe.architecture, recipe.batch_size // placement.shards)
+    pieces, piece = batch_pieces(target, recipe.architecture, -(-recipe.batch_size // placement.shards))
     quick = placement.platform != "cpu" and recipe.step_cost * members < QUICK_STEP_COST
     block = max(1, min(BLOCK_STEPS, chunk // 8)) if quick else 1
-    return Program(recipe, target, max(chunk, 1), block, placement.shards, pieces, placement.streamed)
+    return Program(recipe, target, max(chunk, 1), piece, block, placement.shards, pieces, placement.streamed)
 
 
 def compiled_advance(program: Program, placement: Placement, *arguments: Any) -> Future:

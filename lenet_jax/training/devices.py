@@ -1,6 +1,5 @@
 """Which devices train which jobs, and how many jobs train at once."""
 
-import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +9,11 @@ import jax
 import numpy as np
 import psutil
 from jax.sharding import Mesh
-from jaxlib import xla_client
 
-from lenet_jax.config.layers import Conv
 from lenet_jax.config.run import Config
 from lenet_jax.cores import cores
 from lenet_jax.errors import UserError
-from lenet_jax.training import hosts
+from lenet_jax.training import hosts, lanes
 from lenet_jax.training.job import Job
 from lenet_jax.wording import counted
 
@@ -25,7 +22,6 @@ EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
-SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
 MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
@@ -39,6 +35,7 @@ class Placement:
     shards: int = 1
     streamed: bool = False
     one_core: bool = False  # Whether a CPU runs each loop on one core.
+    lanes: bool = False  # Whether the devices are only a way to use one CPU's cores.
 
     @property
     def platform(self) -> str:
@@ -59,7 +56,7 @@ class Placement:
             if self.platform == "cpu"
             else f"{self.platform.upper()}, {first.device_kind}"
         )
-        if count > 1:
+        if count > 1 and not self.lanes:
             kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
         return kind + "; images stream from disk" * self.streamed
 
@@ -83,10 +80,10 @@ def available(config: Config) -> list[Any]:
     return devices[: config.devices]
 
 
-def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -> Placement:
+def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
     """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
 
-    A `crowded` CPU has a job for every core.
+    A `crowded` CPU has a job for every core. A run that is `alone` is no part of a sweep.
     """
     job = kin[0]
     devices = available(job.config)
@@ -100,29 +97,18 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False) -
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
-    small = cost < SHARED_STEP_COST and job.architecture.parameters < SHARED_PARAMETERS
-    one_core = cpu and (crowded or small)
-    # A dense network's few products still gain from every core. A convolution's many small ones do not.
-    convolves = any(isinstance(placed.layer, Conv) for placed in job.architecture.walk())
-    if one_core and convolves and not crowded and len(devices) == 1:
-        devices = [_lone_core()]
+    one_core = cpu and (crowded or lanes.short_loops(job.recipe, 1))
+    if cpu and len(devices) == 1 and not crowded:
+        count = lanes.lane_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
+        threads = lanes.threads(job.recipe, count, cores())
+        one_core = threads < 2 * count or lanes.short_loops(job.recipe, count)
+        if count > 1 or threads < cores():
+            return Placement(lanes.lane_devices(count, threads), 1, count, streamed, one_core, lanes=True)
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
     rounds = -(-members // (len(devices) * max(1, min(fit, most))))
     return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices), one_core=one_core)
-
-
-@functools.cache
-def _lone_core() -> Any:
-    """A CPU device with one thread. XLA's matrix products use all of a device's threads, whatever the options."""
-    previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), "1"
-    try:
-        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
-        return client.devices()[0]
-    finally:
-        del os.environ["PJRT_NPROC"]
-        os.environ.update({"PJRT_NPROC": previous} if previous else {})
 
 
 def _local_memory(devices: list[Any]) -> int:

@@ -13,6 +13,7 @@ from lenet_jax.training import feed, hosts
 from lenet_jax.training.compiling import ALL, EACH, SHARDS, compiled_advance, compiled_logits, program_for
 from lenet_jax.training.devices import Placement
 from lenet_jax.training.job import Job
+from lenet_jax.training.memory import Allowance
 from lenet_jax.training.state import State, Variables
 from lenet_jax.training.step import Knobs
 
@@ -39,13 +40,17 @@ class Engine:
         self._advance, self._score = advancing.result(), scorer.result()
         # A first call loads the kernels and plans the products, which is part of compiling. It is on a spare state.
         jax.block_until_ready(self._advance(*one_step))
+        scratch = self._advance.memory_analysis().temp_size_in_bytes if placement.platform == "cpu" else 0
+        self._allowance = Allowance(scratch * len(placement.devices))
 
     def advance(self, first: int) -> np.ndarray:
         """Train one chunk. Gives [member, step, (loss, correct answers, rate)]."""
         count = self.program.steps_from(first)
         arguments = self._state, self._knobs, *self._feed(first), np.int32(first), np.int32(count)
         self._state, records = self._advance(*arguments)
-        return hosts.fetch(records)[: self.members, :count]
+        records = hosts.fetch(records)
+        self._allowance.enforce()
+        return records[: self.members, :count]
 
     def logits(self, split: Split, models: Sequence[Variables] | None = None) -> np.ndarray:
         """[member, image, class] from these models, or from the current ones."""
@@ -69,5 +74,8 @@ class Engine:
     def _put(self, tree: Any, spec: PartitionSpec = ALL) -> Any:
         if len(self.placement.devices) == 1:
             return jax.device_put(tree, self.placement.devices[0])
+        if self.placement.lanes and spec == ALL:
+            # Once XLA has aligned an array, every lane uses that one copy.
+            tree = jax.tree.map(np.asarray, jax.device_put(tree, self.placement.devices[0]))
         sharding = NamedSharding(self.placement.mesh, spec)
         return jax.tree.map(lambda leaf: jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__), tree)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
+from jax.flatten_util import ravel_pytree
 
 from lenet_jax.config.spec import map_traced, traced_values
 from lenet_jax.network import noise
@@ -32,6 +33,7 @@ class Program:
     recipe: Recipe  # Blanked.
     target: Target
     chunk: int  # The most steps in one call.
+    piece: int  # How many rows a device takes at once. Those past the end of the batch count for nothing.
     block: int = 1  # How many steps run between two looks at the count, which on a GPU are trips to the host.
     shards: int = 1  # How many devices share each batch.
     pieces: int = 1  # How many parts of its share a device takes in turn.
@@ -80,7 +82,7 @@ def advance(
     values = iter(knobs.values)
     recipe = map_traced(lambda _: next(values), program.recipe)
     epoch, start = jnp.divmod(first, recipe.steps_per_epoch)
-    share = -(-recipe.batch_size // (program.shards * program.pieces)) * program.pieces
+    share = program.pieces * program.piece
     rows = jnp.arange(share) + (share * lax.axis_index(BATCH_AXIS) if program.shards > 1 else 0)
     indices = jnp.arange(program.chunk)[:, None] * recipe.batch_size + rows
     if not program.streamed:
@@ -121,10 +123,10 @@ def train_step(
         totals, buffers = gradient(batch)
     else:
         pieces = jax.tree.map(lambda x: x.reshape(program.pieces, -1, *x.shape[1:]), batch)
-        zeros = jnp.float32(0), jnp.int32(0), optax.tree.zeros_like(params)
+        zeros = jnp.float32(0), jnp.float32(0), optax.tree.zeros_like(params)
         totals, _ = lax.scan(lambda sums, piece: (optax.tree.add(sums, gradient(piece)[0]), None), zeros, pieces)
         buffers = state.variables["buffers"]  # Batch norm, which changes them, is never cut into pieces.
-    loss, correct, grads = lax.psum(totals, BATCH_AXIS) if program.shards > 1 else totals
+    loss, correct, grads = _summed(totals) if program.shards > 1 else totals
     rate = recipe.optim.lr * rate_factor(recipe.schedule, step, knobs.steps)
     updates, optimizer = make_optimizer(recipe.optim, rate, recipe.architecture, recipe.precision).update(
         grads, state.optimizer, params
@@ -138,14 +140,23 @@ def train_step(
     return State(variables, optimizer, average), jnp.stack([loss, correct, rate])
 
 
+def _summed(tree: Any) -> Any:
+    """Summed over the devices as one vector, since a CPU's lanes wait for each other once for every array."""
+    vector, unravel = ravel_pytree(lax.optimization_barrier(tree))
+    return unravel(lax.psum(vector, BATCH_AXIS))
+
+
 def _loss(
     program: Program, recipe: Recipe, knobs: Knobs, buffers: Any, batch: Batch, step: jax.Array, params: Any
 ) -> tuple[jax.Array, Any]:
     """These images' part of the batch's mean loss; then how many were labelled correctly, and the new buffers."""
     pixels = augmented(recipe.operations, batch.pixels, noise.fold(knobs.seed, noise.AUGMENT, step, batch.rows))
-    training = Training(noise.fold(knobs.seed, noise.DROPOUT, step, batch.rows))
-    if program.shards > 1:
-        training = training._replace(present=batch.rows < recipe.batch_size, axis=BATCH_AXIS)
+    training = Training(
+        keys=noise.fold(knobs.seed, noise.DROPOUT, step, batch.rows),
+        images=recipe.batch_size,
+        present=batch.rows < recipe.batch_size if program.shards * program.piece > recipe.batch_size else None,
+        axis=BATCH_AXIS if program.shards > 1 else None,
+    )
     logits, changed = Network(recipe.architecture, program.target, training).apply(
         {"params": params, "buffers": buffers}, normalised(pixels, knobs.normalisation), mutable=["buffers"]
     )
@@ -154,5 +165,5 @@ def _loss(
         losses = ((jnp.log1p(jax.nn.softmax(logits)) - jnp.log1p(targets)) ** 2).mean(1)
     else:
         losses = optax.softmax_cross_entropy(logits, targets)
-    correct = ((batch.shares > 0) & (logits.argmax(1) == batch.labels)).sum()
+    correct = ((batch.shares > 0) & (logits.argmax(1) == batch.labels)).sum(dtype=jnp.float32)
     return (losses * knobs.class_weights[batch.labels] * batch.shares).sum(), (correct, changed["buffers"])

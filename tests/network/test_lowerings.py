@@ -10,9 +10,9 @@ from jax import lax
 
 from lenet_jax.config.shapes import Shape, Window
 from lenet_jax.network import conv
+from lenet_jax.network.cuts import MOST_PRODUCTS, Cut
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, Maps
 from lenet_jax.network.pooling import pool
-from lenet_jax.network.winograd import MOST_PRODUCTS
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 UNOPTIMISED = {"xla_backend_optimization_level": 0}  # Compiling is nearly all of these tests' time.
@@ -56,10 +56,6 @@ def batch_last(x):
     return Maps(x, BATCH_FIRST).to(BATCH_LAST)
 
 
-def batch_first(x):
-    return Maps(x, BATCH_LAST).to(BATCH_FIRST)
-
-
 @quick
 @given(cases())
 def test_native_convolution_pads_as_lax_does(case):
@@ -69,36 +65,32 @@ def test_native_convolution_pads_as_lax_does(case):
     assert_same_with_gradients(lambda x, kernel: conv.native(x, kernel, window), lax_conv(window, padding), *inputs)
 
 
-@settings(quick, max_examples=16)
-@given(cases(), pairs(1, 3))
-def test_direct_convolution_agrees_with_lax_in_tiles_of_any_size(case, tile):
+@pytest.mark.parametrize("winograd", [(False, False), (False, True), (True, True)], ids=str)
+@quick
+@given(cases(sizes=(1, 7)), pairs(1, 4), pairs(1, 3))
+def test_products_agree_with_lax_in_any_cut_and_for_any_pool(winograd, case, tile, pool):
     shape, window, padding = case
-    rows, columns = (n // t * t for n, t in zip(window.positions(*shape[:2]), tile, strict=True))
+    rows, columns = (n // places * places for n, places in zip(window.positions(*shape[:2]), pool, strict=True))
     assume(rows and columns)
+    taps = [-(-size // stride) for size, stride in zip(window.size, window.stride, strict=True)]
+    cuts = tuple(Cut(min(t, MOST_PRODUCTS + 1 - k), w) for t, k, w in zip(tile, taps, winograd, strict=True))
 
     def ours(x, kernel):
-        tiles = conv.direct(batch_last(x), kernel, window, tile)
-        tiles = tiles.reshape(*tile, *tiles.shape[1:]).transpose(2, 3, 0, 4, 1, 5)
-        return batch_first(tiles.reshape(4, rows, columns, 3))
+        tiles = conv.by_products(batch_last(x), kernel, window, cuts, pool)
+        # The order of the places within a window is free.
+        return tiles.max(0), tiles.mean(0), tiles[0]
 
     def reference(x, kernel):
-        return lax_conv(window, padding)(x, kernel)[:, :rows, :columns]
-
-    assert_same_with_gradients(ours, reference, normal(3, *shape), normal(*window.size, shape.channels, 4))
-
-
-@settings(quick, max_examples=12)
-@given(cases(sizes=(2, 7), strides=(1, 1)), pairs(2, 4))
-def test_winograd_convolution_agrees_with_lax(case, tile):
-    shape, window, padding = case
-    tile = tuple(min(t, MOST_PRODUCTS + 1 - k) for t, k in zip(tile, window.size, strict=True))
+        y = lax_conv(window, padding)(x, kernel)[:, :rows, :columns].transpose(3, 1, 2, 0)
+        y = y.reshape(4, -1, pool[0], columns // pool[1], pool[1], 3)
+        return y.max((2, 4)), y.mean((2, 4)), y[:, :, 0, :, 0]
 
     assert_same_with_gradients(
-        lambda x, kernel: batch_first(conv.winograd(batch_last(x), kernel, window, tile)),
-        lax_conv(window, padding),
+        lambda *inputs: jnp.stack(ours(*inputs)),
+        lambda *inputs: jnp.stack(reference(*inputs)),
         normal(3, *shape),
         normal(*window.size, shape.channels, 4),
-        tolerance=1e-4,
+        tolerance=1e-4 if any(winograd) else 2e-5,
     )
 
 

@@ -13,8 +13,10 @@ from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.layers import ActivationName, Layer, ModelSpec
 from lenet_jax.config.shapes import Shape
 from lenet_jax.network import lowering, noise, runtime
-from lenet_jax.network.activations import ACTIVATIONS, in_one_pass
+from lenet_jax.network.activations import ACTIVATIONS, activated
+from lenet_jax.network.cuts import Cut
 from lenet_jax.network.lowering import Target, Way
+from lenet_jax.network.maps import BATCH_LAST, Maps
 from lenet_jax.network.module import Network, as_variables
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Scorer
@@ -74,7 +76,9 @@ def random_case(architecture, seed=0, batch=BATCH):
 
 def ours(architecture, target, weights, images, training=True):
     """The logits and the buffers."""
-    module = Network(architecture, target, Training(np.arange(len(images), dtype=np.uint32)) if training else None)
+    module = Network(
+        architecture, target, Training(np.arange(len(images), dtype=np.uint32), len(images)) if training else None
+    )
     logits, changed = module.apply(as_variables(architecture, weights), images, mutable=["buffers"])
     return logits, changed["buffers"]
 
@@ -119,11 +123,13 @@ def test_a_network_matches_lax_in_value_and_gradient(name, target):
 @pytest.mark.parametrize(
     ("activation", "pool", "way"),
     [
-        ("relu", "max_pool", Way("direct", (2, 2))),
-        ("gelu", "max_pool", Way("direct", (2, 2))),
-        ("tanh", "avg_pool", Way("direct", (2, 2))),
-        ("tanh", "subsample", Way("direct", (2, 2))),
-        ("relu", "max_pool", Way("winograd", (2, 2))),
+        ("relu", "max_pool", Way((Cut(2), Cut(2)), (2, 2))),
+        ("gelu", "max_pool", Way((Cut(2), Cut(2)), (2, 2))),
+        ("tanh", "avg_pool", Way((Cut(2), Cut(2)), (2, 2))),
+        ("tanh", "subsample", Way((Cut(2), Cut(2)), (2, 2))),
+        ("relu", "max_pool", Way((Cut(4, True), Cut(4, True)), (2, 2))),
+        ("gelu", "avg_pool", Way((Cut(2), Cut(3, True)), (2, 2))),
+        ("relu", "max_pool", Way((Cut(), Cut()), (2, 2))),
     ],
 )
 def test_a_convolution_fused_with_its_pool_matches_lax(monkeypatch, activation, pool, way):
@@ -136,7 +142,11 @@ def test_a_convolution_fused_with_its_pool_matches_lax(monkeypatch, activation, 
 @pytest.mark.parametrize("name", get_args(ActivationName))
 def test_an_activation_and_its_slope_match_jax(name):
     x = np.linspace(-6, 6, 49, dtype=np.float32)
-    functions = reference.ACTIVATIONS[name], ACTIVATIONS[name].function, functools.partial(in_one_pass, name)
+
+    def in_one_pass(x):
+        return activated(name, Maps(x.reshape(1, 1, 1, 1), BATCH_LAST)).array.sum()
+
+    functions = reference.ACTIVATIONS[name], ACTIVATIONS[name].function, in_one_pass
 
     wanted, *found = jax.jit(lambda x: [jax.vmap(jax.value_and_grad(function))(x) for function in functions])(x)
 

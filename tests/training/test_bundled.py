@@ -33,7 +33,7 @@ def chunk(argument, platform, *overrides):
     dataset = Dataset(tuple("0123456789"), split, None, None, by, np.ones(10, np.float32))
     job = Job(config, dataset, Architecture(config.model.layers, by.shape, 10).checked())
     state = fresh_state(job.program, initial_weights(job.architecture, dataset, 0))
-    program = Program(job.program, Target(platform, config.train.precision), chunk=1)
+    program = Program(job.program, Target(platform, config.train.precision), chunk=1, piece=EXAMPLES)
     arguments = state, Knobs.of(job), pixels.reshape(EXAMPLES, -1), split.labels, np.int32(0), np.int32(1)
     return jax.jit(functools.partial(advance, program)), arguments
 

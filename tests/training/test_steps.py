@@ -77,7 +77,7 @@ def test_a_run_matches_numpy_and_counts_every_image_once(tmp_path, plain, argume
 
 
 def test_a_batch_taken_in_uneven_pieces_gives_the_same_steps(tmp_path, plain, monkeypatch):
-    monkeypatch.setattr(compiling, "batch_pieces", lambda *_: 3)
+    monkeypatch.setattr(compiling, "batch_pieces", lambda *_: (3, 3))
 
     assert_matches_numpy(tmp_path, plain)
 

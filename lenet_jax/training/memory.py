@@ -6,9 +6,12 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
+
 # glibc's `mallopt` parameters, each with the value for training and its default.
 TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
 SETTINGS = {TRIM_THRESHOLD: (2**31 - 1, 2**17), MMAP_MAX: (0, 2**16)}
+SPARE_BYTES = 2**30
 
 
 def _glibc() -> ctypes.CDLL | None:
@@ -41,3 +44,17 @@ def reusing_memory() -> Iterator[None]:
         for parameter, (_, default) in SETTINGS.items():
             libc.mallopt(parameter, default)
         libc.malloc_trim(0)
+
+
+class Allowance:
+    """glibc often fails to reuse an aligned block and takes another. This bounds what such blocks keep."""
+
+    def __init__(self, scratch_bytes: int) -> None:
+        self._process, self._room = psutil.Process(), max(SPARE_BYTES, scratch_bytes)
+        self._scratch = scratch_bytes
+        self._most = self._process.memory_info().rss + self._room
+
+    def enforce(self) -> None:
+        if self._process.memory_info().rss > self._most and (libc := _glibc()):
+            libc.malloc_trim(0)
+            self._most = self._process.memory_info().rss + self._scratch + self._room

@@ -1,0 +1,51 @@
+"""Sharing one run between a CPU's cores.
+
+Left to itself, XLA splits every loop between the cores, which then pass each result through their caches. A lane is a
+CPU device that takes its own part of the batch through the whole step, so that only the gradients change hands.
+"""
+
+import functools
+import os
+from typing import Any
+
+from jaxlib import xla_client
+
+from lenet_jax.config.layers import BatchNorm, Conv
+from lenet_jax.training.job import Recipe
+
+# In the units of `Recipe.step_cost`.
+SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
+MEETING_COST, PARAMETER_COST = 2 * 10**7, 250  # For two lanes to meet, and to sum one gradient.
+FEWEST_IMAGES = 4
+
+
+def lane_count(recipe: Recipe, cores: int) -> int:
+    """The number of lanes, a power of two, with which a step takes least."""
+    layers = [placed.layer for placed in recipe.architecture.walk()]
+    meetings = 1 + 2 * sum(isinstance(layer, BatchNorm) for layer in layers)
+    exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
+    most = max(1, min(cores, recipe.batch_size // FEWEST_IMAGES))
+    return 2 ** min(range(most.bit_length()), key=lambda power: recipe.step_cost / 2**power + power * exchange)
+
+
+def short_loops(recipe: Recipe, lanes: int) -> bool:
+    """Whether a lane's loops are best left on one core."""
+    return recipe.step_cost < SHARED_STEP_COST * lanes and recipe.architecture.parameters < SHARED_PARAMETERS
+
+
+def threads(recipe: Recipe, lanes: int, cores: int) -> int:
+    """A dense network's few products gain from every core. A convolution's many small ones do not."""
+    convolves = any(isinstance(placed.layer, Conv) for placed in recipe.architecture.walk())
+    return lanes if convolves and short_loops(recipe, lanes) else cores
+
+
+@functools.cache
+def lane_devices(count: int, threads: int) -> tuple[Any, ...]:
+    """CPU devices apart from jax's own. XLA's matrix products use all of their threads, whatever the options."""
+    previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), str(threads)
+    try:
+        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=count)
+        return tuple(client.devices())
+    finally:
+        del os.environ["PJRT_NPROC"]
+        os.environ.update({"PJRT_NPROC": previous} if previous else {})

@@ -1,0 +1,75 @@
+"""A CPU's cores as lanes, each with its own part of the batch."""
+
+import pytest
+
+from lenet_jax.results.folder import RunFolder
+from lenet_jax.runner.launch import resume
+from lenet_jax.training import compiling, devices, lanes
+from lenet_jax.training.member import Member
+from tests.training import tiny
+
+
+@pytest.fixture
+def _three_lanes(monkeypatch):
+    """However small the network and the machine."""
+    monkeypatch.setattr(lanes, "lane_count", lambda *_: 3)
+
+
+def placement(*arguments, **options):
+    return devices.place(tiny.jobs("device=cpu", "data.limit_train=2000", *arguments), **options)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cores", "count"),
+    [
+        (["model=lenet5"], 2, 2),
+        (["model=lenet5"], 1, 1),
+        (["model=lenet5", "devices=1"], 2, 1),
+        (["model=lenet5", "train.batch_size=6"], 2, 1),
+        (["model=mlp1000", "train.batch_size=10"], 2, 1),
+        (["model=resnet"], 4, 4),
+    ],
+)
+def test_a_run_gets_lanes_where_its_batch_outweighs_its_gradients(monkeypatch, arguments, cores, count):
+    monkeypatch.setattr(devices, "cores", lambda: cores)
+
+    found = placement(*arguments, alone=True)
+
+    assert found.shards == len(found.devices) == count
+    assert "devices" not in str(found)
+
+
+@pytest.mark.usefixtures("_three_lanes")
+def test_lanes_with_an_uneven_batch_and_batch_norm_match_one_device(full, unbroken, tmp_path):
+    run = tiny.train(tmp_path / "run", full)
+
+    tiny.assert_close_run(run, unbroken[0])
+    assert (run.path / "model.safetensors").read_bytes() != (unbroken[0].path / "model.safetensors").read_bytes()
+
+
+@pytest.mark.usefixtures("_three_lanes")
+def test_lanes_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path, monkeypatch):
+    whole = tiny.train(tmp_path / "whole", full)
+    add_steps = Member.add_steps
+    with monkeypatch.context() as patch:
+        patch.setattr(Member, "add_steps", lambda self, *rest: 1 / (self.journal.step < 10) and add_steps(self, *rest))
+        broken = tiny.train(tmp_path / "broken", full, "train.checkpoint_seconds=1e-9")
+    assert broken.read_metrics().status == "failed"
+    monkeypatch.setenv("LENET_JAX_DATA_MEMORY", "1")
+
+    resume(broken.path)
+
+    tiny.assert_same_run(RunFolder(broken.path), whole)
+
+
+@pytest.mark.usefixtures("_three_lanes")
+def test_a_sweeps_only_job_trains_as_it_would_beside_others(full, unbroken, tmp_path):
+    (run,) = tiny.train(tmp_path, full, "--multirun", "seed=1")
+
+    tiny.assert_same_run(run, unbroken[1])
+
+
+def test_spare_rows_that_fill_a_register_change_nothing(full, unbroken, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "batch_pieces", lambda *_: (1, 16))
+
+    tiny.assert_close_run(tiny.train(tmp_path / "run", full), unbroken[0])
