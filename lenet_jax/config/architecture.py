@@ -1,9 +1,10 @@
 """Shape inference: a list of layers, placed on images of one shape."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from lenet_jax.config.layers import Conv, Layer, Residual, Wide
 from lenet_jax.config.shapes import Shape, Weight
@@ -61,6 +62,13 @@ class Architecture:
     @cached_property
     def weights(self) -> dict[str, Weight]:
         return {name: weight for placed in self.walk() for name, weight in placed.weights.items()}
+
+    def variables(self, weights: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """Values for the weights, as Flax's collections: `params`, which training adjusts, and `buffers`."""
+        variables: dict[str, dict[str, Any]] = {"params": {}, "buffers": {}}
+        for name, weight in self.weights.items():
+            variables[weight.collection][name] = weights[name]
+        return variables
 
     @property
     def parameters(self) -> int:

@@ -1,7 +1,6 @@
 """The Flax module that runs a list of layers."""
 
-from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import assert_never
 
 import flax.linen as nn
 import jax
@@ -16,14 +15,6 @@ from lenet_jax.network.fusion import barrier, recast
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, TILED, Maps
 from lenet_jax.network.pooling import max_of_tiles, pool
 from lenet_jax.network.regularisers import Training, batch_statistics, dropout
-
-
-def as_variables(architecture: Architecture, weights: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Weights as Flax's collections: `params`, which training adjusts, and `buffers`."""
-    variables: dict[str, dict[str, Any]] = {"params": {}, "buffers": {}}
-    for name, weight in architecture.weights.items():
-        variables[weight.collection][name] = weights[name]
-    return variables
 
 
 class Network(nn.Module):

@@ -6,6 +6,7 @@ another. XLA makes a gather of whole rows a vectorised loop on all of a CPU's co
 
 import math
 from functools import reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,8 @@ import numpy as np
 from jax import lax
 
 from lenet_jax.network.fusion import barrier, recast
+
+MOST_CONSTANT_ROWS = 2**15
 
 
 def take(x: jax.Array, sources: np.ndarray) -> jax.Array:
@@ -22,9 +25,11 @@ def take(x: jax.Array, sources: np.ndarray) -> jax.Array:
     """
     *outer, parts, groups, places, run = x.shape
     first = (sources // places * groups * places + sources % places).astype(np.int32)
-    index = first[:, None] + places * lax.iota(np.int32, groups)[:, None]
+    # Each computed index is one more loop to compile, but a large constant would bloat the program.
+    iota: Any = np.arange if first.size * groups * math.prod(outer) <= MOST_CONSTANT_ROWS else jnp.arange
+    index = first[:, None] + places * iota(groups, dtype=np.int32)[:, None]
     if math.prod(outer) > 1:
-        index += parts * groups * places * lax.iota(np.int32, math.prod(outer))[:, None, None, None]
+        index = index + parts * groups * places * iota(math.prod(outer), dtype=np.int32)[:, None, None, None]
     return _rows(x.reshape(-1, run), index.ravel()).reshape(*outer, *index.shape[-3:], run)
 
 

@@ -1,17 +1,10 @@
-"""Setting jax up, and compiling through the persistent cache."""
+"""Setting jax and its compiler up."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable
 from typing import Any
 
 import jax
-
-from lenet_jax.files import cache_folder
-from lenet_jax.network.repair import repair_when_unreadable
-
-CACHE_BYTES = 2**31
 
 
 @functools.cache
@@ -23,16 +16,6 @@ def configure() -> None:
         os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_disable_loop_unrolling {flags}".strip()
     # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = cache_folder("compiled")
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-        repair_when_unreadable(folder)
 
 
 def compiler_options(
@@ -60,8 +43,3 @@ def compiler_options(
             "xla_gpu_enable_triton_gemm": tuned and not deterministic,
         }
     return {}
-
-
-def compiled(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Callable[..., Any]:
-    """A jitted function, compiled for arguments like these."""
-    return function.lower(*arguments).compile(options)

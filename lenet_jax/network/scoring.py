@@ -1,7 +1,8 @@
 """Logits for stored images: the one forward pass of validation, testing and prediction."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,9 +11,9 @@ import numpy as np
 
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
-from lenet_jax.network import runtime
+from lenet_jax.cores import cores
+from lenet_jax.network import executables, runtime
 from lenet_jax.network.lowering import Target
-from lenet_jax.network.module import Network, as_variables
 
 Normalisation = tuple[Any, Any]
 """The scale and the offset of each channel."""
@@ -26,9 +27,13 @@ def normalised(pixels: jax.Array, by: Normalisation) -> jax.Array:
     return pixels.astype(jnp.float32) * by[0] + by[1]
 
 
-def logits(network: Network, views: int, variables: Any, by: Normalisation, pixels: jax.Array) -> jax.Array:
+def logits(
+    architecture: Architecture, target: Target, views: int, variables: Any, by: Normalisation, pixels: jax.Array
+) -> jax.Array:
     """The mean logits over the first `views` of: the images and their mirrors, in place and moved by a pixel."""
-    images = normalised(pixels, by)
+    from lenet_jax.network.module import Network  # A program from the cache needs no Flax.
+
+    network, images = Network(architecture, target), normalised(pixels, by)
     _, height, width, _ = images.shape
     versions = [images, images[:, :, ::-1]]
     framed = [jnp.pad(version, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge") for version in versions * (views > 2)]
@@ -46,18 +51,10 @@ def scoring_batch(architecture: Architecture, target: Target) -> int:
     return int(np.clip(values // architecture.largest_map // 16 * 16, 16, most))
 
 
-def in_batches(
-    score: Callable[[np.ndarray], Any], images: Callable[[slice], np.ndarray], count: int, size: int
-) -> list:
-    """The results of `score` on consecutive batches of one size. The last is filled up with blank images."""
+def in_batches(images: Callable[[slice], np.ndarray], count: int, size: int) -> Iterator[np.ndarray]:
+    """Consecutive batches of one size. The last is filled up with blank images."""
     batches = (images(slice(start, start + size)) for start in range(0, count, size))
-    return [score(np.pad(b, ((0, size - len(b)), (0, 0), (0, 0), (0, 0))) if len(b) < size else b) for b in batches]
-
-
-@functools.lru_cache(maxsize=8)
-def _jitted(architecture: Architecture, target: Target, views: int) -> Callable[..., jax.Array]:
-    function = functools.partial(logits, Network(architecture, target), views)
-    return jax.jit(function, compiler_options=runtime.compiler_options(target.platform))
+    return (np.pad(b, ((0, size - len(b)), (0, 0), (0, 0), (0, 0))) if len(b) < size else b for b in batches)
 
 
 class Scorer:
@@ -71,12 +68,17 @@ class Scorer:
         views: int = 1,
     ) -> None:
         runtime.configure()
-        target = Target(jax.default_backend())
-        self._classes = architecture.classes
-        self._batch = scoring_batch(architecture, target)
-        constants = jax.device_put((as_variables(architecture, weights), normalisation(preprocessing)))
-        self._score = functools.partial(_jitted(architecture, target, views), *constants)
+        device = jax.local_devices()[0]
+        target = Target(device.platform)
+        self._classes, self._batch = architecture.classes, scoring_batch(architecture, target)
+        constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)), device)
+        arguments = *constants, jax.ShapeDtypeStruct((self._batch, *architecture.image), np.uint8)
+        model, options = (architecture, target, views), runtime.compiler_options(target.platform, one_core=True)
+        jitted = jax.jit(functools.partial(logits, *model))
+        self._score = functools.partial(executables.compiled(model, jitted, arguments, options, [device]), *constants)
+        # Each of a CPU's cores takes whole batches.
+        self._workers = ThreadPoolExecutor(cores() if target.platform == "cpu" else 1, "score")
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        parts = in_batches(self._score, images.__getitem__, len(images), self._batch)
+        parts = self._workers.map(self._score, in_batches(images.__getitem__, len(images), self._batch))
         return np.concatenate([np.empty((0, self._classes), np.float32), *parts])[: len(images)]

@@ -5,10 +5,11 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from lenet_jax import __version__
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.group import by_leader
@@ -114,6 +115,7 @@ def _fingerprints(job: Job) -> dict[str, str | None]:
 
 @cache
 def _versions() -> dict[str, Any]:
-    modules = ("lenet_jax", "jax", "jaxlib", "flax", "optax", "numpy")
-    versions = {name: import_module(name).__version__ for name in modules}
+    versions = {"lenet_jax": __version__} | {
+        name: version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")
+    }
     return {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}", **versions}

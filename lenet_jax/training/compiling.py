@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -12,9 +12,8 @@ from typing import Any
 import jax
 from jax.sharding import PartitionSpec
 
-from lenet_jax.network import runtime, scoring
+from lenet_jax.network import executables, runtime, scoring
 from lenet_jax.network.lowering import Target, batch_pieces
-from lenet_jax.network.module import Network
 from lenet_jax.training.devices import BATCH_AXIS, MEMBER_AXIS, Placement
 from lenet_jax.training.job import Job
 from lenet_jax.training.step import Program, advance
@@ -22,6 +21,8 @@ from lenet_jax.training.step import Program, advance
 # A chunk of this cost takes a few tenths of a second, which keeps progress live and Ctrl-C prompt.
 CPU_CHUNK_COST, ACCELERATOR_CHUNK_COST = 10**11, 4 * 10**13
 MOST_CHUNK_STEPS = 512
+# Lanes leave XLA no idle thread to clear its finished tasks, so the heap grows with each step until the call ends.
+LANE_CHUNK_STEPS, LANE_CHUNK_COST = 32, 3 * 10**10
 QUICK_STEP_COST, BLOCK_STEPS = 10**10, 16
 STREAM_CHUNK_BYTES = 2**25
 KEPT_PROGRAMS = 16
@@ -38,6 +39,8 @@ def program_for(job: Job, placement: Placement) -> Program:
     recipe, members = job.program, placement.members_per_device
     budget = CPU_CHUNK_COST * placement.shards if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
     chunk = min(budget // (recipe.step_cost * members), MOST_CHUNK_STEPS, recipe.steps_per_epoch)
+    if placement.lanes and placement.shards > 1:
+        chunk = min(chunk, max(LANE_CHUNK_STEPS, LANE_CHUNK_COST // recipe.step_cost))
     if placement.streamed:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
     target = Target(placement.platform, recipe.precision, members)
@@ -53,16 +56,16 @@ def compiled_advance(program: Program, placement: Placement, *arguments: Any) ->
     # Tuning pays only in a step so quick that launching its kernels is most of it.
     tuned = program.block > 1 and placement.members_per_device == 1
     options = runtime.compiler_options(placement.platform, program.recipe.deterministic, tuned, placement.one_core)
-    return _once(("advance", program, placement), jax.jit(mapped, donate_argnums=0), arguments, options)
+    return _once(program, placement, jax.jit(mapped, donate_argnums=0), arguments, options)
 
 
 def compiled_logits(program: Program, placement: Placement, *arguments: Any) -> Future:
     """`scoring.logits`, for arguments like these."""
-    network = Network(program.recipe.architecture, replace(program.target, precision="float32"))
-    logits = functools.partial(scoring.logits, network, program.recipe.views)
+    model = program.recipe.architecture, replace(program.target, precision="float32"), program.recipe.views
+    logits = functools.partial(scoring.logits, *model)
     mapped = _mapped(logits, placement, (EACH, EACH, SHARDS), PartitionSpec(MEMBER_AXIS, BATCH_AXIS))
     options = runtime.compiler_options(placement.platform, program.recipe.deterministic, one_core=placement.one_core)
-    return _once(("logits", program, placement), jax.jit(mapped), arguments, options)
+    return _once(model, placement, jax.jit(mapped), arguments, options)
 
 
 def _mapped(
@@ -82,11 +85,17 @@ def _mapped(
     return jax.shard_map(mapped, mesh=placement.mesh, in_specs=specs, out_specs=result, check_vma=False)
 
 
-def _once(key: Any, jitted: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Future:
+def _once(
+    description: Hashable, placement: Placement, jitted: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> Future:
     """Start compiling in another thread, unless that has been done."""
+    key = description, placement, *options.items()
+    whole = description, placement.size, placement.shards
     with _programs_lock:
         if key not in _programs or (_programs[key].done() and _programs[key].exception()):
-            _programs[key] = _compilers.submit(runtime.compiled, jitted, arguments, options)
+            _programs[key] = _compilers.submit(
+                executables.compiled, whole, jitted, arguments, options, placement.devices
+            )
         _programs.move_to_end(key)
         if len(_programs) > KEPT_PROGRAMS:
             # jax keeps every program that it has traced, so a long sweep of shapes would grow without end.

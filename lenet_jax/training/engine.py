@@ -59,7 +59,7 @@ class Engine:
         def score(pixels: np.ndarray) -> jax.Array:
             return self._score(variables, self._knobs.normalisation, self._put(pixels, SHARDS))
 
-        parts = hosts.fetch(scoring.in_batches(score, split.images, len(split), self._batch))
+        parts = hosts.fetch(list(map(score, scoring.in_batches(split.images, len(split), self._batch))))
         return np.concatenate(parts, 1)[: self.members, : len(split)]
 
     def states(self) -> list[State]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from lenet_jax.errors import UserError, located
 from lenet_jax.network.initial import initial_weights
-from lenet_jax.network.module import as_variables
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
@@ -172,7 +171,7 @@ class Member:
             journal.recent, self.seconds = arrays["recent"], dict(progress["seconds"])
             if journal.best_epoch is not None:
                 architecture = self.job.architecture
-                self.best = as_variables(architecture, {name: arrays[f"best/{name}"] for name in architecture.weights})
+                self.best = architecture.variables({name: arrays[f"best/{name}"] for name in architecture.weights})
         except KeyError as error:
             raise UserError(f"the checkpoint has no {error}. It is damaged, or the config was edited.") from None
         self._show(journal.step, None)

@@ -9,7 +9,6 @@ import numpy as np
 from jax.tree_util import DictKey, GetAttrKey
 
 from lenet_jax.errors import UserError
-from lenet_jax.network.module import as_variables
 from lenet_jax.training.job import Recipe
 from lenet_jax.training.optimizer import make_optimizer
 
@@ -31,13 +30,13 @@ class State(NamedTuple):
 def _template(program: Recipe) -> State:
     """The shapes and types of a state."""
     shapes = {name: jax.ShapeDtypeStruct(w.shape, np.float32) for name, w in program.architecture.weights.items()}
-    variables = as_variables(program.architecture, shapes)
+    variables = program.architecture.variables(shapes)
     optimizer = jax.eval_shape(make_optimizer(program.optim, 0.0, program.architecture).init, variables["params"])
     return State(variables, optimizer, None if program.average is None else variables)
 
 
 def fresh_state(program: Recipe, weights: Mapping[str, np.ndarray]) -> State:
-    variables = as_variables(program.architecture, weights)
+    variables = program.architecture.variables(weights)
     optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), _template(program).optimizer)
     return State(variables, optimizer, None if program.average is None else variables)
 

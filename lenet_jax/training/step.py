@@ -14,7 +14,6 @@ from jax.flatten_util import ravel_pytree
 from lenet_jax.config.spec import map_traced, traced_values
 from lenet_jax.network import noise
 from lenet_jax.network.lowering import Target
-from lenet_jax.network.module import Network
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Normalisation, normalisation, normalised
 from lenet_jax.training.augment import augmented
@@ -150,6 +149,8 @@ def _loss(
     program: Program, recipe: Recipe, knobs: Knobs, buffers: Any, batch: Batch, step: jax.Array, params: Any
 ) -> tuple[jax.Array, Any]:
     """These images' part of the batch's mean loss; then how many were labelled correctly, and the new buffers."""
+    from lenet_jax.network.module import Network  # A program from the cache needs no Flax.
+
     pixels = augmented(recipe.operations, batch.pixels, noise.fold(knobs.seed, noise.AUGMENT, step, batch.rows))
     training = Training(
         keys=noise.fold(knobs.seed, noise.DROPOUT, step, batch.rows),

@@ -17,7 +17,7 @@ from lenet_jax.network.activations import ACTIVATIONS, activated
 from lenet_jax.network.cuts import Cut
 from lenet_jax.network.lowering import Target, Way
 from lenet_jax.network.maps import BATCH_LAST, Maps
-from lenet_jax.network.module import Network, as_variables
+from lenet_jax.network.module import Network
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Scorer
 from tests.network import reference
@@ -79,7 +79,7 @@ def ours(architecture, target, weights, images, training=True):
     module = Network(
         architecture, target, Training(np.arange(len(images), dtype=np.uint32), len(images)) if training else None
     )
-    logits, changed = module.apply(as_variables(architecture, weights), images, mutable=["buffers"])
+    logits, changed = module.apply(architecture.variables(weights), images, mutable=["buffers"])
     return logits, changed["buffers"]
 
 

@@ -26,16 +26,3 @@ def test_a_closed_pipe_is_silent(unbroken, arguments):
 
     os.close(writer)
     assert (done.returncode, done.stderr) == (int("--json" in arguments), b"")
-
-
-def test_a_cut_off_compilation_is_replaced_without_a_warning(process, plain, tmp_path):
-    cache = {"LENET_JAX_CACHE": str(tmp_path / "cache")}
-    process(plain, **cache)
-    (entry,) = (tmp_path / "cache").rglob("jit_advance-*-cache")
-    entry.write_bytes(entry.read_bytes()[:100])
-
-    result = process(plain, **cache)
-
-    assert result.code == 0
-    assert "Warning" not in result.err
-    assert entry.stat().st_size > 1000

@@ -2,7 +2,7 @@ from collections import OrderedDict
 
 import pytest
 
-from lenet_jax.network import runtime
+from lenet_jax.network import executables
 from lenet_jax.results.folder import RunFolder, find_runs
 from lenet_jax.training import compiling, devices, engine
 from lenet_jax.training.observer import Observer
@@ -56,9 +56,9 @@ def test_a_failing_job_harms_no_other_and_can_be_resumed(cli, full, unbroken, tm
 
 
 def test_a_sweep_over_traced_values_compiles_one_step_and_one_scorer(full, tmp_path, monkeypatch):
-    compiled, compile_one = [], runtime.compiled
+    compiled, compile_one = [], executables.compiled
     monkeypatch.setattr(compiling, "_programs", OrderedDict())
-    monkeypatch.setattr(runtime, "compiled", lambda *arguments: compiled.append(1) or compile_one(*arguments))
+    monkeypatch.setattr(executables, "compiled", lambda *arguments: compiled.append(1) or compile_one(*arguments))
     swept = "optim.lr=0.01,0.02", "model.layers.2.rate=0.1,0.3", "augment.operations.0.pixels=0,1", "train.epochs=1,2"
 
     runs = tiny.train(tmp_path, full, "--multirun", *swept)

@@ -78,8 +78,12 @@ def _in_workers(batches: Iterable[list[Payload]], fitter: Fitter, count: int) ->
         except (EOFError, OSError, pickle.UnpicklingError):  # The worker is gone. Here, any fault will show itself.
             return fitter.files(batch)
 
+    def weight(batch: list[Payload]) -> int:
+        return len(batch) * fitter.shape.size + sum(map(sys.getsizeof, batch))
+
     with ExitStack() as stack:
-        threads = stack.enter_context(ThreadPoolExecutor(count))
+        threads = ThreadPoolExecutor(count)
+        stack.callback(threads.shutdown, cancel_futures=True)
         for _ in range(count):
             worker = subprocess.Popen(
                 [sys.executable, "-c", _WORKER, *map(str, sys.path)],
@@ -91,9 +95,13 @@ def _in_workers(batches: Iterable[list[Payload]], fitter: Fitter, count: int) ->
             stack.callback(_stop, worker)
             idle.put(worker)
         pending: deque[tuple[list[Payload], Future[Fitted]]] = deque()
+        held = 0
         for batch in batches:
             pending.append((batch, threads.submit(ask, batch)))
-            if len(pending) > 2 * count:
+            held += weight(batch)
+            # Small pictures are decoded far ahead, so that the workers go on while the caller imports jax.
+            while len(pending) > 2 * count and held > 2 * _BATCH_BYTES:
+                held -= weight(pending[0][0])
                 yield answer(*pending.popleft())
         while pending:
             yield answer(*pending.popleft())

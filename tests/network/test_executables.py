@@ -1,0 +1,76 @@
+import os
+
+import jax
+import numpy as np
+import pytest
+
+from lenet_jax.network import executables
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LENET_JAX_CACHE", str(tmp_path))
+    return tmp_path / "compiled"
+
+
+@pytest.fixture
+def traces(folder):
+    """How many times a program that multiplies by `factor` had to be traced. It must also give the right answer."""
+
+    def count(factor=2, size=3, **options):
+        traced, x = [], np.arange(size, dtype=np.float32)
+        jitted = jax.jit(lambda tree: traced.append(1) or {"y": tree["x"] * factor})
+        program = executables.compiled(factor, jitted, ({"x": x},), options, jax.devices()[:1])
+        np.testing.assert_array_equal(program({"x": x})["y"], x * factor)
+        return len(traced)
+
+    return count
+
+
+def test_a_stored_program_is_not_traced_again(traces):
+    assert [traces(), traces()] == [1, 0]
+
+
+def test_whatever_could_change_a_program_makes_a_new_one(traces, monkeypatch):
+    traces()
+
+    assert traces(factor=3) == traces(size=4) == traces(xla_cpu_enable_fast_min_max=False) == 1
+    with jax.default_matmul_precision("highest"):
+        assert traces() == 1
+    monkeypatch.setenv("JAX_ANYTHING", "1")
+    assert traces() == 1
+    monkeypatch.setattr(executables, "_IMPORTED", (*executables._IMPORTED, "another release of jax"))
+    assert traces() == 1
+
+
+def test_nothing_is_stored_once_the_source_has_been_edited(traces, monkeypatch):
+    monkeypatch.setattr(executables, "_source", lambda: "edited")
+
+    assert [traces(), traces()] == [1, 1]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: b"", lambda data: data[:-9] + bytes(9)])
+def test_a_damaged_entry_is_replaced(traces, folder, damage):
+    traces()
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+
+    assert [traces(), traces()] == [1, 0]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(traces, folder):
+    folder.write_text("A file is in the way.")
+
+    assert [traces(), traces()] == [1, 1]
+
+
+def test_the_entry_used_longest_ago_makes_room(traces, folder, monkeypatch):
+    traces(2), traces(3)
+    for entry in folder.iterdir():
+        os.utime(entry, (0, 0))
+    traces(2)
+    monkeypatch.setattr(executables, "CACHE_BYTES", 2.5 * entry.stat().st_size)
+
+    traces(4)
+
+    assert [traces(2), traces(4), traces(3)] == [0, 0, 1]
