@@ -5,7 +5,6 @@ product's long side is last, where it is fastest.
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +15,7 @@ from jax import lax
 from lenet_jax.config.shapes import Pair, Window
 from lenet_jax.network.cuts import Cut, Factors, factors
 from lenet_jax.network.fusion import barrier, recast
-from lenet_jax.network.lowering import gradient_cost
+from lenet_jax.network.product import product
 from lenet_jax.network.rows import mix, mix_image, sliding
 
 
@@ -33,8 +32,6 @@ def by_products(
 
     The pool is then elementwise. Rows may be cut by Winograd only if columns are.
     """
-    if cuts[1].winograd:  # bfloat16 would lose too much.
-        kernel, result = kernel.astype(jnp.float32), jnp.float32
     down, across = axes = [factors(*axis) for axis in zip(cuts, window.size, window.stride, strict=True)]
     inward, outward = [], []
     for axis, cut, length, outputs, stride, padding, places in zip(
@@ -48,7 +45,7 @@ def by_products(
     # A product's terms are [column, channel, row], so that each map is unfolded by rows while it is in the cache.
     patches = mix_image(x.astype(kernel.dtype), inward[0].reshape(len(down.input), -1, 1, x.shape[1]), inward[1])
     matrices = _matrices(kernel, down, across)
-    y = _product(result, matrices, patches.reshape(*matrices.shape[:-1], -1))
+    y = product(result, matrices, patches.reshape(*matrices.shape[:-1], -1))
 
     (rows, columns), batch = outward, x.shape[3]
     # The products are the outermost axes, so one by columns alone stands before the results by rows.
@@ -71,21 +68,3 @@ def _matrices(kernel: jax.Array, down: Factors, across: Factors) -> jax.Array:
     if matrices.shape[1] > 1:
         matrices = matrices.swapaxes(1, 2)
     return barrier(matrices).reshape(*[products] * (products > 1), -1, results * features)
-
-
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _product(result: Any, matrix: jax.Array, patches: jax.Array) -> jax.Array:
-    """`matrix.mT @ patches`, with it and the gradient's products in their fastest forms."""
-    return jnp.matmul(barrier(matrix.mT), patches, preferred_element_type=result)
-
-
-def _product_backward(result: Any, saved: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
-    matrix, patches = saved
-    dot, grad = partial(jnp.matmul, preferred_element_type=result), barrier(grad.astype(matrix.dtype))
-    terms, results = matrix.shape[-2:]
-    turned = gradient_cost(results, terms) < gradient_cost(terms, results)
-    d_matrix = barrier(barrier(dot(grad, patches.mT)).mT) if turned else dot(patches, grad.mT)
-    return d_matrix.astype(matrix.dtype), dot(matrix, grad).astype(patches.dtype)
-
-
-_product.defvjp(lambda result, *operands: (_product(result, *operands), operands), _product_backward)

@@ -13,6 +13,8 @@ OPERAND_COST = 4  # A value that a product reads or writes.
 PACKING_COST = 16  # One that it has to transpose first.
 COPY_COST, RUN_COST = 20, 280  # A value that `mix` writes, and the start of a run of them.
 MATRIX_COST = 225  # A value of the matrices that are made from a kernel.
+BFLOAT16_SHARE = 0.8  # What is left of a direct convolution's cost in bfloat16.
+BFLOAT16_ROWS = 64  # With fewer images, rounding a dense kernel takes longer than the faster products save.
 VECTOR = 16  # The values in one of a CPU's registers.
 
 MOST_TILE = 4
@@ -35,12 +37,21 @@ class Target:
         """The type of a product's result. A CPU has no other arithmetic in bfloat16, so it returns to float32."""
         return "float32" if self.platform == "cpu" else self.precision
 
+    def dense_type(self, batch: int) -> str:
+        """The type of a dense layer's operands."""
+        return "float32" if self.platform == "cpu" and batch < BFLOAT16_ROWS else self.precision
+
 
 class Way(NamedTuple):
     """How to run one convolution as matrix products."""
 
     cuts: tuple[Cut, Cut]  # Of rows, and of columns.
     pool: Pair = (1, 1)  # The pool after it, if that takes whole windows side by side.
+
+    @property
+    def winograd(self) -> bool:
+        """If so, it stays float32: in bfloat16 it would lose too much."""
+        return any(cut.winograd for cut in self.cuts)
 
 
 def conv_way(
@@ -59,7 +70,9 @@ def conv_way(
         return Way(tiled, pool) if target.platform == "gpu" and _narrow(architecture) else None
     rows, columns = (_winograd_cuts(-(-size // stride)) for size, stride in zip(*window[:2], strict=True))
     choices = [tiled, (Cut(), Cut()), *((down, across) for across in columns for down in (tiled[0], *rows))]
-    return min((Way(cuts, pool) for cuts in choices), key=lambda way: _cpu_cost(way, placed, window, batch))
+    share = BFLOAT16_SHARE if target.precision == "bfloat16" and batch >= VECTOR else 1
+    ways = (Way(cuts, pool) for cuts in choices)
+    return min(ways, key=lambda way: _cpu_cost(way, placed, window, batch) * (1 if way.winograd else share))
 
 
 def _winograd_cuts(taps: int) -> list[Cut]:

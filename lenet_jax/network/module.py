@@ -14,6 +14,7 @@ from lenet_jax.network.activations import ACTIVATIONS, activated
 from lenet_jax.network.fusion import barrier, recast
 from lenet_jax.network.maps import BATCH_FIRST, BATCH_LAST, TILED, Maps
 from lenet_jax.network.pooling import max_of_tiles, pool
+from lenet_jax.network.product import product
 from lenet_jax.network.regularisers import Training, batch_statistics, dropout
 
 
@@ -44,11 +45,7 @@ class Network(nn.Module):
             case layers.Conv():
                 return self._conv(placed, layer, maps, following)
             case layers.Dense():
-                kernel = self._weight(placed, "kernel").astype(self.target.precision)
-                rows = jnp.matmul(
-                    maps.rows().astype(kernel.dtype), kernel, preferred_element_type=self.target.maps_type
-                )
-                return Maps.of_rows(rows)
+                return self._dense(placed, maps)
             case layers.Pool():
                 return pool(maps, layer.window(placed.input), largest=layer.type == "max_pool")
             case layers.Subsample():
@@ -76,11 +73,18 @@ class Network(nn.Module):
             case _:
                 assert_never(layer)
 
+    def _dense(self, placed: Placed, maps: Maps) -> Maps:
+        operands = self.target.dense_type(maps.size("N"))
+        rows, kernel = maps.rows().astype(operands), self._weight(placed, "kernel").astype(operands)
+        # Only a CPU's mixed products need help to stay fast.
+        return Maps.of_rows(rows @ kernel if operands == self.target.maps_type else product("float32", rows.T, kernel))
+
     def _conv(self, placed: Placed, layer: layers.Conv, maps: Maps, following: Placed | None) -> Maps:
         """`TILED` output is meant for the pool that follows."""
-        kernel = layer.full_kernel(self._weight(placed, "kernel"), placed.input).astype(self.target.precision)
+        kernel = layer.full_kernel(self._weight(placed, "kernel"), placed.input)
         window = layer.window(placed.input)
         way = lowering.conv_way(self.target, self.architecture, placed, following, maps.size("N"))
+        kernel = kernel.astype("float32" if way and way.winograd else self.target.precision)
         if way is None:
             return Maps(conv.native(maps.to(BATCH_FIRST), kernel, window), BATCH_FIRST)
         tiles = conv.by_products(maps.to(BATCH_LAST), kernel, window, *way, self.target.maps_type)

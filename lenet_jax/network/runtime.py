@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from lenet_jax.network.rows import MOST_CONSTANT_ROWS
+
 
 @functools.cache
 def configure() -> None:
@@ -14,6 +16,8 @@ def configure() -> None:
     if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
         # A CPU's short loops are otherwise unrolled whole, and then never vectorised. No compiler option can say this.
         os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_disable_loop_unrolling {flags}".strip()
+    # Larger constants become arguments, which are copied to each device at each call.
+    jax.config.update("jax_embedded_constants_max_bytes", 4 * MOST_CONSTANT_ROWS)
     # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
