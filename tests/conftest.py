@@ -12,6 +12,13 @@ ROOT = Path(__file__).parent.parent
 os.environ["LENET_JAX_CACHE"] = str(ROOT / ".pytest_cache" / "lenet_jax")
 
 
+def pytest_sessionstart():
+    """Whichever test first uses jax, XLA must read the flags that the real command gives it."""
+    from lenet_jax.network import runtime
+
+    runtime.configure()
+
+
 def pytest_make_parametrize_id(val, argname):
     # Archives hold the time at which they were made, and parallel workers must agree on the tests' names.
     return argname if isinstance(val, bytes) else None

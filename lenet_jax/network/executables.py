@@ -55,7 +55,7 @@ def compiled(
     leaves, structure = jax.tree.flatten(arguments)
     facts = (
         (jitted.__name__, description, options, structure, [(leaf.shape, leaf.dtype) for leaf in leaves]),
-        (_IMPORTED, [settings[name] for name in SETTINGS], _hardware(devices)),
+        (_IMPORTED, [settings[name] for name in SETTINGS], _flags(), _hardware(devices)),
         sorted(item for item in os.environ.copy().items() if item[0].startswith(VARIABLE_PREFIXES)),
     )
     path = cache_folder("compiled") / hashlib.sha256(repr(facts).encode()).hexdigest()
@@ -75,6 +75,13 @@ def _compiled(jitted: Any, arguments: tuple[Any, ...], options: dict[str, Any]) 
     with _tracing:  # It holds the interpreter, so in turns one program compiles while the next is traced.
         lowered = jitted.lower(*arguments)
     return lowered.compile(options)
+
+
+def _flags() -> bytes:
+    """XLA's flags as it read them. It does so once, which may have been before `runtime.configure`."""
+    defaults = xla_client.CompileOptions()
+    _ = defaults.executable_build_options.debug_options  # Asking for them fills them in.
+    return defaults.SerializeAsString()
 
 
 def _hardware(devices: Sequence[Any]) -> object:

@@ -12,7 +12,7 @@ from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.layers import ActivationName, Layer, ModelSpec
 from lenet_jax.config.shapes import Shape
-from lenet_jax.network import lowering, noise, runtime
+from lenet_jax.network import lowering, noise
 from lenet_jax.network.activations import ACTIVATIONS, activated
 from lenet_jax.network.cuts import Cut
 from lenet_jax.network.lowering import Target, Way
@@ -62,7 +62,6 @@ NETWORKS = {
 
 @pytest.fixture(autouse=True)
 def _true_float32():
-    runtime.configure()
     with jax.default_matmul_precision("highest"):
         yield
 

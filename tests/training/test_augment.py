@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from lenet_jax.compose.request import compose
 from lenet_jax.config.augment import AugmentSpec
-from lenet_jax.network import runtime
 from lenet_jax.training.augment import augmented, preview
 
 COUNT, HEIGHT, WIDTH, SLOPE = 300, 13, 17, 12
@@ -19,7 +18,6 @@ PICTURES = np.tile(PICTURE, (COUNT, 1, 1, 1))
 
 
 def changed(*operations, pictures=PICTURES):
-    runtime.configure()
     spec, keys = AugmentSpec(name="test", operations=list(operations)), np.arange(COUNT, dtype=np.uint32)
     return np.asarray(jax.jit(augmented, static_argnums=0)(spec.operations, pictures, keys))
 

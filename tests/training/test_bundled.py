@@ -11,7 +11,6 @@ from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.data.dataset import Dataset, Split
-from lenet_jax.network import runtime
 from lenet_jax.network.initial import initial_weights
 from lenet_jax.network.lowering import Target
 from lenet_jax.training.job import Job
@@ -23,7 +22,6 @@ EXAMPLES = 4
 
 def chunk(argument, platform, *overrides):
     """The jitted training program of a file, and arguments for one step on four random images."""
-    runtime.configure()
     config = compose([argument, *overrides]).jobs[0]
     side, channels = (32, 3) if "cifar" in config.data.name + config.model.name else (28, 1)
     pixels = np.random.default_rng(0).integers(0, 256, (EXAMPLES, side, side, channels), np.uint8)

@@ -6,7 +6,6 @@ import pytest
 from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.shapes import Shape
-from lenet_jax.network import runtime
 from lenet_jax.training.optimizer import make_optimizer
 from lenet_jax.training.schedule import rate_factor
 
@@ -15,7 +14,6 @@ SIZES = [3.0, 0.01, 1.0, 0.02, 2.0]  # Of the gradients: some are clipped, and s
 
 
 def config(*arguments):
-    runtime.configure()
     (job,) = compose(["model=mlp100", "model.layers.0.features=6", *arguments]).jobs
     return job
 
