@@ -1,5 +1,7 @@
 """Which implementation runs where. The rules see only shapes and the backend, so a run repeats exactly."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ BFLOAT16_ROWS = 64  # With fewer images, rounding a dense kernel takes longer th
 VECTOR = 16  # The values in one of a CPU's registers.
 
 MOST_TILE = 4
-CACHED_VALUES = 2**22  # About what fits the cache that a CPU's cores share.
+CACHED_VALUES = 850_000  # With their patches and gradients, about what fits a core's share of the cache.
+FEWEST_ROWS = 8
 
 # cuDNN pays off past these sizes. Below them it is slow, and `vmap` makes it a slower grouped convolution.
 NARROW_LINKS, NARROW_SIDE = 1024, 64
@@ -55,15 +58,11 @@ class Way(NamedTuple):
 
 
 def conv_way(
-    target: Target, architecture: Architecture, placed: Placed, following: Placed | None, batch: int
+    target: Target, architecture: Architecture, placed: Placed, later: Sequence[Placed], batch: int
 ) -> Way | None:
-    """The lowering of the convolution `placed`, or None for the backend's own."""
+    """The lowering of the convolution `placed`, which these layers follow. None is the backend's own."""
     assert isinstance(placed.layer, Conv)
-    window, pool = placed.layer.window(placed.input), (1, 1)
-    if following and isinstance(following.layer, Pool | Subsample):
-        size, stride, padding = following.layer.window(following.input)
-        if size == stride and max(size) <= MOST_TILE and padding == ((0, 0), (0, 0)):
-            pool = size
+    window, pool = placed.layer.window(placed.input), _tiling_pool(later)
     tiled = Cut(pool[0]), Cut(pool[1])
     if target.platform != "cpu":
         # One choice serves the whole network, because the two kinds want their axes in different orders.
@@ -73,6 +72,19 @@ def conv_way(
     share = BFLOAT16_SHARE if target.precision == "bfloat16" and batch >= VECTOR else 1
     ways = (Way(cuts, pool) for cuts in choices)
     return min(ways, key=lambda way: _cpu_cost(way, placed, window, batch) * (1 if way.winograd else share))
+
+
+def _tiling_pool(later: Sequence[Placed]) -> Pair:
+    """The size of a pool that comes next, or next after batch norm, and takes whole windows side by side."""
+    normed = bool(later) and isinstance(later[0].layer, BatchNorm)
+    for placed in later[normed : normed + 1]:
+        if isinstance(placed.layer, Pool | Subsample):
+            size, stride, padding = placed.layer.window(placed.input)
+            # Batch norm counts the outputs that a pool would leave over, so there must be none.
+            spare = normed and (placed.input.height % size[0] or placed.input.width % size[1])
+            if size == stride and max(size) <= MOST_TILE and padding == ((0, 0), (0, 0)) and not spare:
+                return size
+    return 1, 1
 
 
 def _winograd_cuts(taps: int) -> list[Cut]:
@@ -121,8 +133,8 @@ def batch_pieces(target: Target, architecture: Architecture, batch: int) -> tupl
         return 1, batch
     layers = [placed.layer for placed in architecture.walk()]
     # Pieces shorten the rows that are copied, and each adds a pass over the parameters, so they must not be too small.
-    fitting = max(CACHED_VALUES, 4 * architecture.parameters) // architecture.values
-    size = 64 * max(1, fitting // 256) if fitting >= 32 else 16 if fitting >= 16 else 8
+    fitting = max(CACHED_VALUES, 2 * architecture.parameters) / architecture.values
+    size = max(FEWEST_ROWS, 2 ** round(math.log2(fitting)))
     whole = batch < 2 * size or any(isinstance(layer, BatchNorm) for layer in layers)
     pieces = 1 if whole else -(-batch // size)
     rows = -(-batch // pieces)

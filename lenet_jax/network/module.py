@@ -29,21 +29,20 @@ class Network(nn.Module):
         return self._run(self.architecture.placed, Maps(images, BATCH_FIRST)).rows().astype(jnp.float32)
 
     def _run(self, sequence: tuple[Placed, ...], maps: Maps) -> Maps:
-        for placed, following in zip(sequence, (*sequence[1:], None), strict=False):
-            maps = self._layer(placed, maps, following)
+        for index, placed in enumerate(sequence):
+            later, name = sequence[index + 1 :], placed.layer.activation
+            maps = self._layer(placed, maps, later)
             gain, offset = self._gain_and_offset(placed, maps)
-            name = placed.layer.activation
-            if maps.order == TILED and following and following.layer.type == "max_pool" and ACTIVATIONS[name].monotonic:
-                # The bias and the activation cannot change the winner, so they wait until there are fewer values.
-                maps = maps.holding(max_of_tiles(maps.array)[None])
+            if maps.order == TILED and later[0].layer.type == "max_pool" and ACTIVATIONS[name].monotonic:
+                maps, gain = _largest(maps, gain)
             maps = activated(name, maps, gain, offset)
         return maps
 
-    def _layer(self, placed: Placed, maps: Maps, following: Placed | None) -> Maps:
+    def _layer(self, placed: Placed, maps: Maps, later: tuple[Placed, ...]) -> Maps:
         """One layer, up to its gain, offset and activation."""
         match layer := placed.layer:
             case layers.Conv():
-                return self._conv(placed, layer, maps, following)
+                return self._conv(placed, layer, maps, later)
             case layers.Dense():
                 return self._dense(placed, maps)
             case layers.Pool():
@@ -79,11 +78,11 @@ class Network(nn.Module):
         # Only a CPU's mixed products need help to stay fast.
         return Maps.of_rows(rows @ kernel if operands == self.target.maps_type else product("float32", rows.T, kernel))
 
-    def _conv(self, placed: Placed, layer: layers.Conv, maps: Maps, following: Placed | None) -> Maps:
-        """`TILED` output is meant for the pool that follows."""
+    def _conv(self, placed: Placed, layer: layers.Conv, maps: Maps, later: tuple[Placed, ...]) -> Maps:
+        """`TILED` output is meant for the pool that follows, perhaps after batch norm."""
         kernel = layer.full_kernel(self._weight(placed, "kernel"), placed.input)
         window = layer.window(placed.input)
-        way = lowering.conv_way(self.target, self.architecture, placed, following, maps.size("N"))
+        way = lowering.conv_way(self.target, self.architecture, placed, later, maps.size("N"))
         kernel = kernel.astype("float32" if way and way.winograd else self.target.precision)
         if way is None:
             return Maps(conv.native(maps.to(BATCH_FIRST), kernel, window), BATCH_FIRST)
@@ -108,3 +107,11 @@ class Network(nn.Module):
     def _weight(self, placed: Placed, name: str) -> jax.Array:
         name = f"{placed.name}.{name}"
         return self.get_variable(placed.weights[name].collection, name)
+
+
+def _largest(tiles: Maps, gain: jax.Array | None) -> tuple[Maps, jax.Array | None]:
+    """A max pool ahead of the gain, offset and activation, which then have fewer values. Also gives the gain to use."""
+    if gain is None:
+        return tiles.holding(max_of_tiles(tiles.array)[None]), None
+    sign = jnp.where(gain < 0, -1, 1).astype(tiles.array.dtype)  # Nothing else can change the winner.
+    return tiles.holding(barrier(max_of_tiles(tiles.array * tiles.along("C", sign)))[None]), gain * sign

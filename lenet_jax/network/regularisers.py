@@ -25,10 +25,11 @@ def batch_statistics(maps: Maps, training: Training) -> tuple[jax.Array, jax.Arr
     x = maps.array.astype(jnp.float32)
     if training.present is not None:
         x = x * maps.along("N", training.present)
-    sums = jnp.stack([x.sum(maps.axes("NHW")), (x * x).sum(maps.axes("NHW"))])
+    places = maps.order.replace("C", "")
+    sums = jnp.stack([x.sum(maps.axes(places)), (x * x).sum(maps.axes(places))])
     if training.axis is not None:
         sums = lax.psum(sums, training.axis)
-    mean, square = sums / (training.images * maps.size("H") * maps.size("W"))
+    mean, square = sums / (training.images * (x.size // maps.size("N") // maps.size("C")))
     return mean, jnp.maximum(square - mean**2, 0)
 
 

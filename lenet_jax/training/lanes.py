@@ -16,7 +16,7 @@ from lenet_jax.training.job import Recipe
 # In the units of `Recipe.step_cost`.
 SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
 MEETING_COST, PARAMETER_COST = 2 * 10**7, 250  # For two lanes to meet, and to sum one gradient.
-FEWEST_IMAGES = 4
+MOST_LANES = 16
 
 
 def lane_count(recipe: Recipe, cores: int) -> int:
@@ -24,7 +24,7 @@ def lane_count(recipe: Recipe, cores: int) -> int:
     layers = [placed.layer for placed in recipe.architecture.walk()]
     meetings = 1 + 2 * sum(isinstance(layer, BatchNorm) for layer in layers)
     exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
-    most = max(1, min(cores, recipe.batch_size // FEWEST_IMAGES))
+    most = min(cores, recipe.batch_size, MOST_LANES)
     return 2 ** min(range(most.bit_length()), key=lambda power: recipe.step_cost / 2**power + power * exchange)
 
 

@@ -138,6 +138,20 @@ def test_a_convolution_fused_with_its_pool_matches_lax(monkeypatch, activation, 
     assert_matches_lax(architecture, Target("cpu"))
 
 
+@pytest.mark.parametrize("target", [Target("cpu"), Target("gpu")], ids=str)
+@pytest.mark.parametrize(
+    ("activation", "pool", "side"),
+    [("relu", "max_pool", 6), ("gelu", "max_pool", 6), ("tanh", "avg_pool", 6), ("relu", "max_pool", 7)],
+)
+def test_batch_norm_between_a_convolution_and_its_pool_matches_lax(activation, pool, side, target):
+    norm = {"type": "batch_norm", "activation": activation}
+    architecture = network(conv(5, padding="same"), norm, {"type": pool}, OUTPUT, image=(side, side, 2))
+    scales = random_case(architecture)[0]["1.scale"]
+    assert scales.min() < 0 < scales.max()
+
+    assert_matches_lax(architecture, target)
+
+
 @pytest.mark.parametrize("name", get_args(ActivationName))
 def test_an_activation_and_its_slope_match_jax(name):
     x = np.linspace(-6, 6, 49, dtype=np.float32)

@@ -25,7 +25,7 @@ def placement(*arguments, **options):
         (["model=lenet5"], 2, 2),
         (["model=lenet5"], 1, 1),
         (["model=lenet5", "devices=1"], 2, 1),
-        (["model=lenet5", "train.batch_size=6"], 2, 1),
+        (["model=lenet5", "train.batch_size=4"], 2, 1),
         (["model=mlp1000", "train.batch_size=10"], 2, 1),
         (["model=resnet"], 4, 4),
     ],
