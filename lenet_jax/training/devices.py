@@ -83,7 +83,7 @@ def available(config: Config) -> list[Any]:
 def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
     """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
 
-    A `crowded` CPU has a job for every core. A run that is `alone` is no part of a sweep.
+    A `crowded` CPU has a job for every core. A run that is `alone` is not one job among others.
     """
     job = kin[0]
     devices = available(job.config)

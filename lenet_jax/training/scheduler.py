@@ -34,7 +34,7 @@ class Scheduler:
     def run(self) -> None:
         crowded = len(self._folders) >= max(2, devices.cores())
         # Lanes change the rounding, so the last job of a resumed sweep must not get them.
-        alone = not any(folder.in_sweep for folder in self._folders.values())
+        alone = all(folder.alone for folder in self._folders.values())
         placed = [(kin, devices.place(kin, crowded=crowded, alone=alone)) for kin in by_kin(self._folders)]
         populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.

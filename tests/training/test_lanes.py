@@ -63,10 +63,14 @@ def test_lanes_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path
 
 
 @pytest.mark.usefixtures("_three_lanes")
-def test_a_sweeps_only_job_trains_as_it_would_beside_others(full, unbroken, tmp_path):
-    (run,) = tiny.train(tmp_path, full, "--multirun", "seed=1")
+def test_the_last_job_of_a_resumed_sweep_trains_as_it_would_have_beside_the_others(full, unbroken, tmp_path):
+    first, _ = tiny.train(tmp_path, full, "--multirun", "seed=0,1")
+    for name in ("checkpoint.safetensors", "model.safetensors", "metrics.json"):
+        (first.path / name).unlink()
 
-    tiny.assert_same_run(run, unbroken[1])
+    resume(tmp_path)
+
+    tiny.assert_same_run(first, unbroken[0])
 
 
 def test_spare_rows_that_fill_a_register_change_nothing(full, unbroken, tmp_path, monkeypatch):
