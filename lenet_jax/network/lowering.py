@@ -139,5 +139,7 @@ def batch_pieces(target: Target, architecture: Architecture, batch: int) -> tupl
     pieces = 1 if whole else -(-batch // size)
     rows = -(-batch // pieces)
     filled = -(-rows // VECTOR) * VECTOR
-    # A few spare rows cost less than runs that end in a part of a register.
-    return pieces, filled if filled <= 1.2 * rows and any(isinstance(layer, Conv) for layer in layers) else rows
+    # A few spare rows cost less than short runs that end in a part of a register.
+    return pieces, filled if filled <= min(1.2 * rows, 2 * VECTOR) and any(
+        isinstance(layer, Conv) for layer in layers
+    ) else rows
