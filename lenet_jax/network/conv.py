@@ -60,10 +60,11 @@ def _matrices(kernel: jax.Array, down: Factors, across: Factors) -> jax.Array:
     spread = np.einsum("priy,qsjx->pqjirsyx", down.kernel, across.kernel)
     products, results = math.prod(spread.shape[:2]), math.prod(spread.shape[4:6])
     height, width, channels, features = kernel.shape
-    if products * results == 1:
-        return barrier(kernel.transpose(1, 2, 0, 3)).reshape(-1, features)
     taps = kernel.reshape(height * width, -1)
-    matrices = jnp.matmul(spread.reshape(-1, len(taps)).astype(kernel.dtype), taps, precision="highest")
+    if products == 1:  # The taps are only copied.
+        matrices = mix(taps[None, None], spread.reshape(1, -1, 1, len(taps)))
+    else:
+        matrices = spread.reshape(-1, len(taps)).astype(kernel.dtype) @ taps
     matrices = matrices.reshape(products * spread.shape[2], -1, channels, features)
     if matrices.shape[1] > 1:
         matrices = matrices.swapaxes(1, 2)

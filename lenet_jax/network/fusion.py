@@ -4,10 +4,31 @@ On a CPU, a loop that is fused across a reshape or a transposition works out eac
 vectorised. A value with several users is computed again for each. Both cost more than writing the value out once.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
 import jax
 from jax import lax
 
-barrier = lax.optimization_barrier
+T = TypeVar("T")
+_wanted = ContextVar("barriers", default=True)
+
+
+def barrier(tree: T) -> T:
+    """Values that XLA writes out."""
+    return lax.optimization_barrier(tree) if _wanted.get() else tree
+
+
+@contextmanager
+def barriers(wanted: bool) -> Iterator[None]:
+    """Whether what is traced meanwhile gets them. A step that is mostly kernel launches is faster without."""
+    token = _wanted.set(wanted)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
 
 
 def recast(x: jax.Array, *shape: int) -> jax.Array:

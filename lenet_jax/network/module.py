@@ -61,7 +61,7 @@ class Network(nn.Module):
                 return maps.padded(layer.padding(placed.input), layer.value)
             case layers.Rbf():
                 # Fused with the activation before it, the gradient fails to compile for a GPU on jax 0.11.
-                rows, codes = barrier(maps.rows()).astype(jnp.float32), self._weight(placed, "codes")
+                rows, codes = lax.optimization_barrier(maps.rows()).astype(jnp.float32), self._weight(placed, "codes")
                 distances = (rows**2).sum(1, keepdims=True) - 2 * rows @ codes + (codes**2).sum(0)
                 return Maps.of_rows(-layer.scale * distances)
             case layers.Residual():

@@ -53,9 +53,9 @@ def program_for(job: Job, placement: Placement) -> Program:
 def compiled_advance(program: Program, placement: Placement, *arguments: Any) -> Future:
     """`step.advance`, for arguments like these. It uses up the state that it is given."""
     mapped = _mapped(functools.partial(advance, program), placement, (EACH, EACH, ALL, ALL, ALL, ALL), EACH)
-    # Tuning pays only in a step so quick that launching its kernels is most of it.
-    tuned = program.block > 1 and placement.members_per_device == 1
-    options = runtime.compiler_options(placement.platform, program.recipe.deterministic, tuned, placement.one_core)
+    options = runtime.compiler_options(
+        placement.platform, program.recipe.deterministic, program.launch_bound, placement.one_core
+    )
     return _once(program, placement, jax.jit(mapped, donate_argnums=0), arguments, options)
 
 

@@ -25,7 +25,8 @@ def lane_count(recipe: Recipe, cores: int) -> int:
     meetings = 1 + 2 * sum(isinstance(layer, BatchNorm) for layer in layers)
     exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
     most = min(cores, recipe.batch_size, MOST_LANES)
-    return 2 ** min(range(most.bit_length()), key=lambda power: recipe.step_cost / 2**power + power * exchange)
+    counts = (2**power for power in range(most.bit_length()))
+    return min(counts, key=lambda count: recipe.step_cost / count + count // 2 * exchange)
 
 
 def short_loops(recipe: Recipe, lanes: int) -> bool:
@@ -34,9 +35,9 @@ def short_loops(recipe: Recipe, lanes: int) -> bool:
 
 
 def threads(recipe: Recipe, lanes: int, cores: int) -> int:
-    """A dense network's few products gain from every core. A convolution's many small ones do not."""
+    """How many the lanes share. Of small products, only a dense network's few, on one lane, gain from more."""
     convolves = any(isinstance(placed.layer, Conv) for placed in recipe.architecture.walk())
-    return lanes if convolves and short_loops(recipe, lanes) else cores
+    return lanes if (convolves or lanes > 1) and short_loops(recipe, lanes) else cores
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 
 from lenet_jax.config.spec import map_traced, traced_values
 from lenet_jax.network import noise
+from lenet_jax.network.fusion import barrier, barriers
 from lenet_jax.network.lowering import Target
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Normalisation, normalisation, normalised
@@ -37,6 +38,11 @@ class Program:
     shards: int = 1  # How many devices share each batch.
     pieces: int = 1  # How many parts of its share a device takes in turn.
     streamed: bool = False  # Whether each call brings its own images, already in order.
+
+    @property
+    def launch_bound(self) -> bool:
+        """Whether a step is so quick that launching its kernels is most of it."""
+        return self.block > 1 and self.target.population == 1
 
     def steps_from(self, first: int) -> int:
         """The length of the chunk that starts at this step. None crosses the end of an epoch."""
@@ -91,9 +97,7 @@ def advance(
     def body(number: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         pixels, answers = (array.at[indices[number]].get(mode="clip") for array in (images, labels))
         size = jnp.minimum(recipe.batch_size, recipe.examples - (start + number) * recipe.batch_size)
-        batch = Batch(
-            lax.optimization_barrier(pixels).reshape(share, *recipe.image), answers, rows, (rows < size) / size
-        )
+        batch = Batch(barrier(pixels).reshape(share, *recipe.image), answers, rows, (rows < size) / size)
         state, record = train_step(program, recipe, knobs, carry[0], batch, first + number)
         if program.block > 1:  # The last block may reach past the count.
             state = jax.tree.map(functools.partial(jnp.where, number < count), state, carry[0])
@@ -104,7 +108,8 @@ def advance(
         return lax.scan(lambda carry, number: (body(number, carry), None), carry, numbers)[0]
 
     carry = state, jnp.zeros((program.chunk, 3), jnp.float32)
-    return lax.fori_loop(0, -(-count // program.block), block if program.block > 1 else body, carry)
+    with barriers(not program.launch_bound):
+        return lax.fori_loop(0, -(-count // program.block), block if program.block > 1 else body, carry)
 
 
 def train_step(
@@ -141,7 +146,7 @@ def train_step(
 
 def _summed(tree: Any) -> Any:
     """Summed over the devices as one vector, since a CPU's lanes wait for each other once for every array."""
-    vector, unravel = ravel_pytree(lax.optimization_barrier(tree))
+    vector, unravel = ravel_pytree(barrier(tree))
     return unravel(lax.psum(vector, BATCH_AXIS))
 
 
