@@ -33,7 +33,7 @@ OTHER_NETWORKS = {
     "resnet": Row(("model=resnet",), 64, 64, 32),
     **{
         f"random{number}": Row(network.layers, network.batch_size, steps, network.image_size)
-        for number, (network, steps) in enumerate(zip(random_networks(), (256, 32, 640, 256, 8), strict=True), 1)
+        for number, (network, steps) in enumerate(zip(random_networks(), (256, 48, 640, 256, 24), strict=True), 1)
     },
 }
 ROWS = {**TUTORIALS, "default": Row((), 64, 400), **OTHER_NETWORKS}
