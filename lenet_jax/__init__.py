@@ -1,11 +1,13 @@
 """YAML-configured experiments with image classifiers."""
 
+import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lenet_jax.api import Run, TrainingError, UserError, compare, load, train
 
 __version__ = "0.1.0"
+_IMPORTED_AT = time.time()
 __all__ = ["Run", "TrainingError", "UserError", "compare", "load", "train"]
 
 

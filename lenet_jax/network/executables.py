@@ -7,12 +7,10 @@ trace depends on: the caller's description, the source code, the libraries, thei
 import hashlib
 import os
 import pickle
-import sys
 import threading
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +18,15 @@ import jax
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jaxlib import xla_client
 
+import lenet_jax
 from lenet_jax.cores import cores
 from lenet_jax.files import cache_folder, write_whole
+from lenet_jax.versions import versions
 
 CACHE_BYTES = 2**31
 TRACED_PACKAGES = ("config", "network", "training")
-LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy")
 SETTINGS = ("jax_default_matmul_precision", "jax_enable_x64")
 VARIABLE_PREFIXES = ("JAX_", "XLA_", "LIBTPU_")
-
-
-def _source() -> str:
-    root = Path(__file__).parents[1]
-    files = sorted(file for package in TRACED_PACKAGES for file in (root / package).rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-
-
-_IMPORTED = _source(), sys.version, *map(version, LIBRARIES)
 _tracing = threading.Lock()
 
 
@@ -48,14 +38,14 @@ def compiled(
     devices: Sequence[Any],
 ) -> jax.stages.Compiled:
     """A jitted function, compiled for arguments like these. The `repr` of `description` must tell all about it."""
-    # Processes that compile together must all do so. A user's settings for jax's own cache are left to rule.
-    settings = jax.config.values
-    if jax.process_count() > 1 or settings["jax_compilation_cache_dir"] or not settings["jax_enable_compilation_cache"]:
+    settings, source = jax.config.values, _source()
+    users_choice = settings["jax_compilation_cache_dir"] or not settings["jax_enable_compilation_cache"]
+    if users_choice or source is None or jax.process_count() > 1:  # Processes that compile together must all do so.
         return _compiled(jitted, arguments, options)
     leaves, structure = jax.tree.flatten(arguments)
     facts = (
         (jitted.__name__, description, options, structure, [(leaf.shape, leaf.dtype) for leaf in leaves]),
-        (_IMPORTED, [settings[name] for name in SETTINGS], _flags(), _hardware(devices)),
+        (source, versions(), [settings[name] for name in SETTINGS], _flags(), _hardware(devices)),
         sorted(item for item in os.environ.copy().items() if item[0].startswith(VARIABLE_PREFIXES)),
     )
     path = cache_folder("compiled") / hashlib.sha256(repr(facts).encode()).hexdigest()
@@ -66,7 +56,7 @@ def compiled(
         return deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
     executable = _compiled(jitted, arguments, options)
     with suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
-        if _source() == _IMPORTED[0]:  # Otherwise there is no telling which version was traced.
+        if _source() == source:
             _store(path, zlib.compress(pickle.dumps(serialize(executable)), 1))
     return executable
 
@@ -75,6 +65,14 @@ def _compiled(jitted: Any, arguments: tuple[Any, ...], options: dict[str, Any]) 
     with _tracing:  # It holds the interpreter, so in turns one program compiles while the next is traced.
         lowered = jitted.lower(*arguments)
     return lowered.compile(options)
+
+
+def _source() -> str | None:
+    """A digest of all code that can be traced. None after an edit, since either version might then be in memory."""
+    root = Path(lenet_jax.__file__).parent
+    files = sorted(file for package in TRACED_PACKAGES for file in (root / package).rglob("[!.]*.py"))
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    return digest if files and max(file.stat().st_mtime for file in files) < lenet_jax._IMPORTED_AT else None
 
 
 def _flags() -> bytes:

@@ -17,7 +17,8 @@ def configure() -> None:
         # A CPU's short loops are otherwise unrolled whole, and then never vectorised. No compiler option can say this.
         os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_disable_loop_unrolling {flags}".strip()
     # Larger constants become arguments, which are copied to each device at each call.
-    jax.config.update("jax_embedded_constants_max_bytes", 4 * MOST_CONSTANT_ROWS)
+    if "JAX_EMBEDDED_CONSTANTS_MAX_BYTES" not in os.environ:
+        jax.config.update("jax_embedded_constants_max_bytes", 4 * MOST_CONSTANT_ROWS)
     # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 

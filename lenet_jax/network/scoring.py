@@ -1,6 +1,7 @@
 """Logits for stored images: the one forward pass of validation, testing and prediction."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -57,6 +58,20 @@ def in_batches(images: Callable[[slice], np.ndarray], count: int, size: int) -> 
     return (np.pad(b, ((0, size - len(b)), (0, 0), (0, 0), (0, 0))) if len(b) < size else b for b in batches)
 
 
+@functools.lru_cache(maxsize=8)
+def _program(architecture: Architecture, views: int, device: Any) -> tuple[jax.stages.Compiled, int]:
+    """`logits` for this device, and the size of its batch."""
+    target, like = Target(device.platform), jax.ShapeDtypeStruct
+    variables = architecture.variables({name: like(w.shape, np.float32) for name, w in architecture.weights.items()})
+    size, by = scoring_batch(architecture, target), like((architecture.image.channels,), np.float32)
+    arguments = variables, (by, by), like((size, *architecture.image), np.uint8)
+    model, options = (architecture, target, views), runtime.compiler_options(target.platform, one_core=True)
+    with jax.default_device(device):
+        return executables.compiled(
+            model, jax.jit(functools.partial(logits, *model)), arguments, options, [device]
+        ), size
+
+
 class Scorer:
     """A trained network on the default device. Call it with uint8 [n, height, width, channels] for [n, classes]."""
 
@@ -68,17 +83,18 @@ class Scorer:
         views: int = 1,
     ) -> None:
         runtime.configure()
-        device = jax.local_devices()[0]
-        target = Target(device.platform)
-        self._classes, self._batch = architecture.classes, scoring_batch(architecture, target)
-        constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)), device)
-        arguments = *constants, jax.ShapeDtypeStruct((self._batch, *architecture.image), np.uint8)
-        model, options = (architecture, target, views), runtime.compiler_options(target.platform, one_core=True)
-        jitted = jax.jit(functools.partial(logits, *model))
-        self._score = functools.partial(executables.compiled(model, jitted, arguments, options, [device]), *constants)
-        # Each of a CPU's cores takes whole batches.
-        self._workers = ThreadPoolExecutor(cores() if target.platform == "cpu" else 1, "score")
+        self._architecture, self._views = architecture, views
+        self._constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        parts = self._workers.map(self._score, in_batches(images.__getitem__, len(images), self._batch))
-        return np.concatenate([np.empty((0, self._classes), np.float32), *parts])[: len(images)]
+        (device,) = jax.tree.leaves(self._constants)[0].devices()
+        program, size = _program(self._architecture, self._views, device)
+        score = functools.partial(program, *self._constants)
+        batches = in_batches(images.__getitem__, len(images), size)
+        # Each of a CPU's cores takes whole batches. Python starts no workers once its main thread has ended.
+        if device.platform == "cpu" and len(images) > size and threading.main_thread().is_alive():
+            with ThreadPoolExecutor(cores(), "score") as workers:
+                parts = list(workers.map(score, batches))
+        else:
+            parts = list(map(score, batches))
+        return np.concatenate([np.empty((0, self._architecture.classes), np.float32), *parts])[: len(images)]

@@ -63,12 +63,6 @@ class RunFolder:
         """Whether the folder is named as a sweep's job is."""
         return self.path.name.isdecimal()
 
-    @property
-    def alone(self) -> bool:
-        """Whether this is a single run, or the only job of its sweep."""
-        sweep = self.path.parent
-        return not self.in_sweep or (self.path == job_folder(sweep, 0) and not job_folder(sweep, 1).exists())
-
     def write_config(self, config: "Config") -> None:
         write_whole(self._target(CONFIG), config_text(config.model_dump()))
 

@@ -1,15 +1,10 @@
 """Training in one output folder: a run's, or a sweep's."""
 
-import platform
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from lenet_jax import __version__
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.group import by_leader
@@ -19,6 +14,7 @@ from lenet_jax.text import command
 from lenet_jax.training.job import Job
 from lenet_jax.training.memory import reusing_memory
 from lenet_jax.training.observer import Observer
+from lenet_jax.versions import versions
 
 OVER = ("finished", "diverged")
 """Training again would change nothing."""
@@ -58,7 +54,7 @@ class Session:
         def write() -> None:
             for job, folder in zip(jobs, folders, strict=True):
                 folder.write_config(job.config)
-                self._describe(job, folder, devices=None)
+                self._describe(job, folder, devices=None, alone=len(jobs) == 1)
                 folder.write_metrics(job.metrics("running"))
 
         by_leader(write)
@@ -87,13 +83,16 @@ class Session:
             from lenet_jax.training import devices
             from lenet_jax.training.scheduler import Scheduler
 
-            def describe() -> None:
-                for job, run in folders.items():
-                    self._describe(job, run, [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)])
+            def describe() -> bool:
+                # A job that has the machine to itself rounds differently, so a resumed one goes on as it began.
+                began_alone = [run.has_metrics() and run.read_environment().get("alone") for run in folders.values()]
+                for (job, run), alone in zip(folders.items(), began_alone, strict=True):
+                    kinds = [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)]
+                    self._describe(job, run, kinds, bool(alone))
+                return began_alone == [True]
 
             try:
-                by_leader(describe)
-                Scheduler(folders, self.observer, self.stop, self._hold).run()
+                Scheduler(folders, self.observer, self.stop, self._hold).run(alone=by_leader(describe))
             except LostPeerError as error:
                 raise LostPeerError(
                     f"{error}\nTo continue, run on every host: {command('resume', self.folder)}"
@@ -102,20 +101,10 @@ class Session:
     def _hold(self, run: RunFolder) -> AbstractContextManager[object]:
         return locked(run.path) if self.writes and run.path != self.folder else nullcontext()
 
-    def _describe(self, job: Job, folder: RunFolder, devices: list[str] | None) -> None:
-        versions = _versions() if devices else None
-        folder.write_environment(
-            {"versions": versions, "devices": devices, "command": list(self.arguments), "data": _fingerprints(job)}
-        )
+    def _describe(self, job: Job, folder: RunFolder, devices: list[str] | None, alone: bool) -> None:
+        machine = {"versions": versions() if devices else None, "devices": devices, "alone": alone}
+        folder.write_environment({**machine, "command": list(self.arguments), "data": _fingerprints(job)})
 
 
 def _fingerprints(job: Job) -> dict[str, str | None]:
     return {name: split.fingerprint if split else None for name, split in job.dataset.splits.items()}
-
-
-@cache
-def _versions() -> dict[str, Any]:
-    versions = {"lenet_jax": __version__} | {
-        name: version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")
-    }
-    return {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}", **versions}

@@ -31,10 +31,9 @@ class Scheduler:
     ) -> None:
         self._folders, self._observer, self._stop, self._hold = folders, observer, stop, hold
 
-    def run(self) -> None:
+    def run(self, alone: bool = False) -> None:
+        """A job that began `alone` may spread over all of a CPU's cores."""
         crowded = len(self._folders) >= max(2, devices.cores())
-        # Lanes change the rounding, so the last job of a resumed sweep must not get them.
-        alone = all(folder.alone for folder in self._folders.values())
         placed = [(kin, devices.place(kin, crowded=crowded, alone=alone)) for kin in by_kin(self._folders)]
         populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.

@@ -69,9 +69,8 @@ class Batch(NamedTuple):
     pixels: jax.Array  # uint8 [batch, height, width, channels]
     labels: jax.Array
     rows: jax.Array  # Each image's place in the whole batch.
-    shares: (
-        jax.Array
-    )  # Each one's share of the loss: zero for repeats that fill up a batch, which batch norm still sees.
+    # Each one's share of the loss: zero for repeats that fill up a batch, which batch norm still sees.
+    shares: jax.Array
 
 
 def advance(

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -96,6 +97,22 @@ def test_one_image_gives_one_label_and_no_images_give_none(trained, digits, on_p
 
     assert [trained.predict(form).tolist() for form in forms] == [[7]] * len(forms)
     assert trained.predict([]).shape == trained.predict(digits.images[:0]).shape == (0,)
+
+
+def test_a_run_that_has_predicted_can_still_be_pickled(trained, digits):
+    labels = trained.predict(digits.images[:5])
+
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(trained)).predict(digits.images[:5]), labels)
+
+
+def test_a_thread_that_outlives_the_main_one_can_predict(trained):
+    script = f"""
+import threading, numpy, lenet_jax
+run, images = lenet_jax.load({str(trained.folder)!r}), numpy.tile(numpy.eye(28, dtype="uint8") * 255, (600, 1, 1))
+run.predict(images[:1])
+threading.Thread(target=lambda: threading.main_thread().join() or print(len(run.predict(images)))).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120) == "600\n"
 
 
 def test_a_blank_page_gets_none_and_a_warning(trained, digits):

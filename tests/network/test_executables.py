@@ -1,9 +1,11 @@
 import os
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
+import lenet_jax
 from lenet_jax.network import executables
 
 
@@ -39,12 +41,14 @@ def test_whatever_could_change_a_program_makes_a_new_one(traces, monkeypatch):
         assert traces() == 1
     monkeypatch.setenv("JAX_ANYTHING", "1")
     assert traces() == 1
-    monkeypatch.setattr(executables, "_IMPORTED", (*executables._IMPORTED, "another release of jax"))
+    monkeypatch.setattr(executables, "versions", lambda: {"jax": "another release"})
+    assert traces() == 1
+    monkeypatch.setattr(executables, "_source", lambda: "other code")
     assert traces() == 1
 
 
-def test_nothing_is_stored_once_the_source_has_been_edited(traces, monkeypatch):
-    monkeypatch.setattr(executables, "_source", lambda: "edited")
+def test_the_cache_is_left_alone_if_the_source_was_edited_after_the_import(traces, monkeypatch):
+    monkeypatch.setattr(lenet_jax, "_IMPORTED_AT", Path(executables.__file__).stat().st_mtime - 1)
 
     assert [traces(), traces()] == [1, 1]
 

@@ -1,9 +1,12 @@
 """A CPU's cores as lanes, each with its own part of the batch."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from lenet_jax.compose.request import compose
 from lenet_jax.results.folder import RunFolder
-from lenet_jax.runner.launch import resume
+from lenet_jax.runner.launch import launch, resume
 from lenet_jax.training import compiling, devices, lanes
 from lenet_jax.training.member import Member
 from tests.training import tiny
@@ -41,7 +44,7 @@ def test_a_run_gets_lanes_where_its_batch_outweighs_its_gradients(monkeypatch, a
 
 @pytest.mark.usefixtures("_three_lanes")
 def test_lanes_with_an_uneven_batch_and_batch_norm_match_one_device(full, unbroken, tmp_path):
-    run = tiny.train(tmp_path / "run", full)
+    run = tiny.train(tmp_path / "7", full)
 
     tiny.assert_close_run(run, unbroken[0])
     assert (run.path / "model.safetensors").read_bytes() != (unbroken[0].path / "model.safetensors").read_bytes()
@@ -65,12 +68,22 @@ def test_lanes_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path
 @pytest.mark.usefixtures("_three_lanes")
 def test_the_last_job_of_a_resumed_sweep_trains_as_it_would_have_beside_the_others(full, unbroken, tmp_path):
     first, _ = tiny.train(tmp_path, full, "--multirun", "seed=0,1")
-    for name in ("checkpoint.safetensors", "model.safetensors", "metrics.json"):
+    for name in ("checkpoint.safetensors", "model.safetensors"):
         (first.path / name).unlink()
+    first.write_metrics(first.read_metrics().model_copy(update={"status": "running"}))
 
     resume(tmp_path)
 
     tiny.assert_same_run(first, unbroken[0])
+
+
+@pytest.mark.usefixtures("_three_lanes")
+def test_two_threads_can_train_on_the_same_lanes(full, tmp_path):
+    with ThreadPoolExecutor(2) as threads:
+        requests = [compose([full, "train.epochs=40", f"hydra.run.dir={tmp_path / name}"]) for name in "ab"]
+        first, second = threads.map(launch, requests, timeout=120)
+
+    tiny.assert_same_run(first.runs[0], second.runs[0])
 
 
 def test_spare_rows_that_fill_a_register_change_nothing(full, unbroken, tmp_path, monkeypatch):
