@@ -6,6 +6,7 @@ CPU device that takes its own part of the batch through the whole step, so that 
 
 import functools
 import os
+import threading
 from typing import Any
 
 from jaxlib import xla_client
@@ -17,6 +18,8 @@ from lenet_jax.training.job import Recipe
 SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
 MEETING_COST, PARAMETER_COST = 2 * 10**7, 250  # For two lanes to meet, and to sum one gradient.
 MOST_LANES = 16
+
+_making = threading.Lock()
 
 
 def lane_count(recipe: Recipe, cores: int) -> int:
@@ -40,9 +43,14 @@ def threads(recipe: Recipe, lanes: int, cores: int) -> int:
     return lanes if (convolves or lanes > 1) and short_loops(recipe, lanes) else cores
 
 
-@functools.cache
 def lane_devices(count: int, threads: int) -> tuple[Any, ...]:
     """CPU devices apart from jax's own. XLA's matrix products use all of their threads, whatever the options."""
+    with _making:
+        return _devices(count, threads)
+
+
+@functools.cache
+def _devices(count: int, threads: int) -> tuple[Any, ...]:
     previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), str(threads)
     try:
         client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=count)
