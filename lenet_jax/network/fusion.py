@@ -23,7 +23,7 @@ def barrier(tree: T) -> T:
 
 @contextmanager
 def barriers(wanted: bool) -> Iterator[None]:
-    """Whether what is traced meanwhile gets them. A step that is mostly kernel launches is faster without."""
+    """Whether what is traced meanwhile gets them. A GPU runs small networks faster without."""
     token = _wanted.set(wanted)
     try:
         yield

@@ -25,6 +25,8 @@ from lenet_jax.training.order import shuffled
 from lenet_jax.training.schedule import rate_factor
 from lenet_jax.training.state import State
 
+OVERLAPPING_STEPS = 4  # Unrolled, a GPU fetches a step's images while it finishes the step before.
+
 
 @dataclass(frozen=True)
 class Program:
@@ -104,10 +106,12 @@ def advance(
 
     def block(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         numbers = index * program.block + jnp.arange(program.block)
-        return lax.scan(lambda carry, number: (body(number, carry), None), carry, numbers)[0]
+        unroll = OVERLAPPING_STEPS if program.launch_bound else 1
+        return lax.scan(lambda carry, number: (body(number, carry), None), carry, numbers, unroll=unroll)[0]
 
     carry = state, jnp.zeros((program.chunk, 3), jnp.float32)
-    with barriers(not program.launch_bound):
+    small_on_gpu = program.target.platform == "gpu" and (program.block > 1 or program.target.population > 1)
+    with barriers(not small_on_gpu):
         return lax.fori_loop(0, -(-count // program.block), block if program.block > 1 else body, carry)
 
 
