@@ -59,6 +59,10 @@ class Architecture:
         for placed in self.placed:
             yield from placed.walk()
 
+    def count(self, kind: type) -> int:
+        """How many layers are of this class."""
+        return sum(isinstance(placed.layer, kind) for placed in self.walk())
+
     @cached_property
     def weights(self) -> dict[str, Weight]:
         return {name: weight for placed in self.walk() for name, weight in placed.weights.items()}

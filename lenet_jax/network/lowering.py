@@ -131,15 +131,13 @@ def batch_pieces(target: Target, architecture: Architecture, batch: int) -> tupl
     """Into how many pieces to cut a batch, so that each one's values stay in a CPU's cache, and the rows of each."""
     if target.platform != "cpu":
         return 1, batch
-    layers = [placed.layer for placed in architecture.walk()]
     # Pieces shorten the rows that are copied, and each adds a pass over the parameters, so they must not be too small.
     fitting = max(CACHED_VALUES, 2 * architecture.parameters) / architecture.values
     size = max(FEWEST_ROWS, 2 ** round(math.log2(fitting)))
-    whole = batch < 2 * size or any(isinstance(layer, BatchNorm) for layer in layers)
+    whole = batch < 2 * size or architecture.count(BatchNorm)
     pieces = 1 if whole else -(-batch // size)
     rows = -(-batch // pieces)
     filled = -(-rows // VECTOR) * VECTOR
     # A few spare rows cost less than short runs that end in a part of a register.
-    return pieces, filled if filled <= min(1.2 * rows, 2 * VECTOR) and any(
-        isinstance(layer, Conv) for layer in layers
-    ) else rows
+    worth_filling = architecture.count(Conv) and filled <= min(1.2 * rows, 2 * VECTOR)
+    return pieces, filled if worth_filling else rows

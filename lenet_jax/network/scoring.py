@@ -66,10 +66,9 @@ def _program(architecture: Architecture, views: int, device: Any) -> tuple[jax.s
     size, by = scoring_batch(architecture, target), like((architecture.image.channels,), np.float32)
     arguments = variables, (by, by), like((size, *architecture.image), np.uint8)
     model, options = (architecture, target, views), runtime.compiler_options(target.platform, one_core=True)
+    jitted = jax.jit(functools.partial(logits, *model))
     with jax.default_device(device):
-        return executables.compiled(
-            model, jax.jit(functools.partial(logits, *model)), arguments, options, [device]
-        ), size
+        return executables.compiled(model, jitted, arguments, options, [device]), size
 
 
 class Scorer:

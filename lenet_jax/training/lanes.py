@@ -24,8 +24,7 @@ _making = threading.Lock()
 
 def lane_count(recipe: Recipe, cores: int) -> int:
     """The number of lanes, a power of two, with which a step takes least."""
-    layers = [placed.layer for placed in recipe.architecture.walk()]
-    meetings = 1 + 2 * sum(isinstance(layer, BatchNorm) for layer in layers)
+    meetings = 1 + 2 * recipe.architecture.count(BatchNorm)
     exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
     most = min(cores, recipe.batch_size, MOST_LANES)
     counts = (2**power for power in range(most.bit_length()))
@@ -39,8 +38,7 @@ def short_loops(recipe: Recipe, lanes: int) -> bool:
 
 def threads(recipe: Recipe, lanes: int, cores: int) -> int:
     """How many the lanes share. Of small products, only a dense network's few, on one lane, gain from more."""
-    convolves = any(isinstance(placed.layer, Conv) for placed in recipe.architecture.walk())
-    return lanes if (convolves or lanes > 1) and short_loops(recipe, lanes) else cores
+    return lanes if (recipe.architecture.count(Conv) or lanes > 1) and short_loops(recipe, lanes) else cores
 
 
 def lane_devices(count: int, threads: int) -> tuple[Any, ...]:
