@@ -12,13 +12,16 @@ Cleanup = Literal["digits", "none"]
 HoldOut = NonNegativeInt | Fraction | Literal["auto"]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
-FORMATS = ("folder", "csv", "idx", "npz")
+FORMATS = ("folder", "csv", "idx", "npz", "parquet")
+GROUP_WORDS = ("auto", "none", "copies", "folder")  # Any other `data.group` is a column or a regular expression.
 
 # The keys that mean something for only some kinds of data.
 ONLY_FOR = {
-    "skip_unreadable": ("folder",),
-    "label_column": ("csv",),
-    "shape": ("csv", "idx", "npz", "arrays"),
+    "skip_unreadable": ("folder", "csv", "parquet"),
+    "label_column": ("folder", "csv", "parquet"),
+    "image_column": ("folder", "csv", "parquet"),
+    "label_pattern": ("folder",),
+    "shape": ("csv", "idx", "npz", "parquet", "arrays"),
     "split": ("emnist",),
 }
 
@@ -27,14 +30,16 @@ class DataSpec(Spec):
     """Where the images are, and how they are prepared and split."""
 
     name: Literal[
-        "mnist", "fashion_mnist", "kmnist", "emnist", "cifar10", "cifar100", "folder", "csv", "idx", "npz", "arrays"
-    ]
+        "mnist", "fashion_mnist", "kmnist", "emnist", "cifar10", "cifar100",
+        "folder", "csv", "idx", "npz", "parquet", "arrays",
+    ]  # fmt: skip
     path: Annotated[str, Field(min_length=1)] | None = None
     size: Side | tuple[Side, Side] | Literal["auto"] = "auto"
     fit: Fit = "crop"
     channels: Literal[1, 3, "auto"] = "auto"
     normalize: Literal["standard", "unit"] | tuple[float, float] = "standard"
     cleanup: Cleanup = "none"
+    group: Annotated[str, Field(min_length=1)] = "auto"
     validation: HoldOut = "auto"
     test: HoldOut = "auto"
     limit_train: PositiveInt | None = None
@@ -45,6 +50,8 @@ class DataSpec(Spec):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     skip_unreadable: bool = False
     label_column: str | int | None = None
+    image_column: str | int | None = None
+    label_pattern: Annotated[str, Field(min_length=1)] | None = None
     shape: tuple[Side, Side] | None = None
     split: Literal["balanced", "byclass", "bymerge", "digits", "letters", "mnist"] | None = None
 

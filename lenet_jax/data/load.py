@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from lenet_jax.config.data import DataSpec
+from lenet_jax.config.data import GROUP_WORDS, DataSpec
 from lenet_jax.config.shapes import pair
 from lenet_jax.data import formats
 from lenet_jax.data.audit import Audit
@@ -33,6 +33,9 @@ def load_dataset(spec: DataSpec, track: Track = untracked, arrays: object = None
         fit=spec.fit,
         shape=spec.shape,
         label_column=spec.label_column,
+        image_column=spec.image_column,
+        label_pattern=spec.label_pattern,
+        group=None if spec.group in GROUP_WORDS else spec.group,
         split=spec.split,
         skip_unreadable=spec.skip_unreadable,
     )

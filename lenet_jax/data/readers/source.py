@@ -54,6 +54,9 @@ class Options:
     fit: Fit = "crop"
     shape: Pair | None = None  # Of the image in a flat row.
     label_column: str | int | None = None
+    image_column: str | int | None = None
+    label_pattern: str | None = None
+    group: str | None = None  # `data.group`, if it may name a table's column.
     split: str | None = None  # Of EMNIST.
     skip_unreadable: bool = field(default=False, repr=False)  # No part of the cache's key.
     for_model: bool = False  # For a trained model: a split or a class may be missing, and `shape` is only a hint.
@@ -67,6 +70,8 @@ class Block:
     part: Part
     images: np.ndarray | Sequence[Entry]
     labels: np.ndarray
+    groups: np.ndarray | None = None  # Each image's value in the column that `Options.group` names, or "".
+    subfolders: np.ndarray | None = None  # Each image's first folder below that of its class, or "".
 
 
 @dataclass(frozen=True)
