@@ -22,6 +22,11 @@ train:
   checkpoint_seconds: 30
   tensorboard: false
 
+run:
+  name: null
+  tags: []
+  notes: null
+
 seed: 0
 device: auto
 devices: auto

@@ -19,7 +19,7 @@ from lenet_jax.errors import UserError, located, suggest
 Accuracy = Annotated[float, Field(ge=0, le=1)]
 
 _EXTRAS = ("defaults", "hydra", "search", "published", "expected")
-_SECTIONS = (*GROUPS, "train", *_EXTRAS)
+_SECTIONS = (*GROUPS, "train", "run", *_EXTRAS)
 
 
 class Published(Spec):

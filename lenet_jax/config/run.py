@@ -1,9 +1,9 @@
 """The whole config of one run."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.config.data import DataSpec
@@ -39,6 +39,26 @@ class TrainSpec(Spec):
         return self.epochs
 
 
+def _as_text(value: Any) -> Any:
+    """YAML reads a label such as `2027` as a number."""
+    return str(value) if type(value) in (int, float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, tuple) else () if value is None else (value,)
+
+
+Label = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_as_text)]
+
+
+class RunSpec(Spec):
+    """The `run` section: labels for people, which change no result."""
+
+    name: Label | None = None
+    tags: Annotated[tuple[Label, ...], Field(max_length=100), BeforeValidator(_as_list)] = ()
+    notes: Annotated[str, Field(max_length=10_000), BeforeValidator(_as_text)] | None = None
+
+
 class Config(Spec):
     """Everything that decides a run."""
 
@@ -48,6 +68,7 @@ class Config(Spec):
     schedule: Schedule
     augment: AugmentSpec
     train: TrainSpec
+    run: RunSpec = RunSpec()
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     device: Literal["auto", "cpu", "gpu", "tpu"]
     devices: PositiveInt | Literal["auto"]
