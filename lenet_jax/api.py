@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lenet_jax.errors import UserError
+from lenet_jax.files import PathLike, expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.objects import read_objects
-from lenet_jax.paths import PathLike, expanded
 from lenet_jax.results.comparing.comparison import compare
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
 from lenet_jax.results.rows import Row
-from lenet_jax.wording import counted, listed
+from lenet_jax.text import counted, listed
 
 if TYPE_CHECKING:
     from lenet_jax.config.run import Config

@@ -14,9 +14,9 @@ os.environ["LENET_JAX_CACHE"] = str(ROOT / ".pytest_cache" / "lenet_jax")
 
 def pytest_sessionstart():
     """Whichever test first uses jax, XLA must read the flags that the real command gives it."""
-    from lenet_jax.network import runtime
+    from lenet_jax.runtime import settings
 
-    runtime.configure()
+    settings.configure()
 
 
 def pytest_make_parametrize_id(val, argname):

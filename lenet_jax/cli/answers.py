@@ -14,8 +14,7 @@ import numpy as np
 from lenet_jax.cli.terminal import note, out
 from lenet_jax.data.pixels.decode import as_picture
 from lenet_jax.errors import UserError
-from lenet_jax.files import replacing
-from lenet_jax.paths import writing
+from lenet_jax.files import replacing, writing
 from lenet_jax.results.columns import shown
 from lenet_jax.text import csv_text
 

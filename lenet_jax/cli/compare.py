@@ -8,8 +8,7 @@ from pathlib import Path
 from lenet_jax.cli.tables import show_comparison, show_skipped
 from lenet_jax.cli.terminal import note
 from lenet_jax.errors import UserError
-from lenet_jax.files import write_whole
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded, write_whole
 from lenet_jax.results.comparing.comparison import compare
 
 

@@ -13,10 +13,10 @@ from lenet_jax.progress import Advance
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.rows import Row
-from lenet_jax.runner.group import leading
+from lenet_jax.runtime.hosts import leading
+from lenet_jax.text import counted
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
-from lenet_jax.wording import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress

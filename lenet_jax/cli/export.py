@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 
 from lenet_jax.cli.terminal import note, say
+from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.export import FILES, ExportError, export
-from lenet_jax.paths import expanded
 from lenet_jax.results.model_file import read_model
 
 

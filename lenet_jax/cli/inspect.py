@@ -11,14 +11,13 @@ from lenet_jax.data.audit import Audit
 from lenet_jax.data.collection import unreadable_error
 from lenet_jax.data.sheet import MOST_CLASSES, contact_sheet, sample
 from lenet_jax.errors import located
-from lenet_jax.files import write_whole
-from lenet_jax.paths import writing
+from lenet_jax.files import write_whole, writing
 from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.pages.lettering import lettered
 from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
 from lenet_jax.runner.plan import plan
+from lenet_jax.text import counted
 from lenet_jax.training.job import Job
-from lenet_jax.wording import counted
 
 MOST_PICTURES = 100
 MOST_COPIES = 6

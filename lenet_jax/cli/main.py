@@ -50,7 +50,7 @@ def program() -> int:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main(sys.argv[1:])
     if code == 130:
-        from lenet_jax.runner.group import in_group
+        from lenet_jax.runtime.hosts import in_group
 
         if not in_group():  # A group has to part in step.
             _abandon(code)

@@ -11,12 +11,12 @@ import numpy as np
 from lenet_jax.cli.answers import Answer, as_csv, as_json, as_pictures, as_text
 from lenet_jax.cli.terminal import note, track
 from lenet_jax.errors import UserError
+from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.inference.inputs import Batch, read_paths
-from lenet_jax.paths import expanded
 from lenet_jax.results.model_file import read_model
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 
 def run(arguments: Sequence[str]) -> int:

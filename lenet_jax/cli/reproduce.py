@@ -14,8 +14,7 @@ from lenet_jax.compose.bundled import exists, options
 from lenet_jax.errors import UserError
 from lenet_jax.runner.claims import FALLS_SHORT, Claim, check_data, judged, read_claim
 from lenet_jax.runner.launch import launch
-from lenet_jax.text import command
-from lenet_jax.wording import counted
+from lenet_jax.text import command, counted
 
 MNIST_TUTORIALS = ("dl4j_lenet", "dl4j_mlp1000", "dl4j_mlp100", "keras_lenet5")
 HEADER = ("Experiment", "Published", "Expected", "Ours", "Seeds", "Time", "Verdict")

@@ -9,7 +9,7 @@ from lenet_jax.cli.terminal import note, out, say
 from lenet_jax.results.columns import aligned, shown
 from lenet_jax.results.metrics import Scores
 from lenet_jax.results.wording import confusion_rows, headline_scores, never_predicted
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 if TYPE_CHECKING:
     from lenet_jax.config.architecture import Architecture

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.errors import UserError, suggest
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded
 
 GROUPS = ("model", "data", "optim", "schedule", "augment", "launcher")
 SUFFIXES = (".yaml", ".yml")

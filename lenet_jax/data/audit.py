@@ -11,7 +11,7 @@ import numpy as np
 from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.data.collection import Collection
 from lenet_jax.data.readers.source import Part
-from lenet_jax.wording import counted, some
+from lenet_jax.text import counted, some
 
 
 @dataclass(frozen=True, eq=False)

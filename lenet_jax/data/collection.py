@@ -17,7 +17,7 @@ from lenet_jax.data.readers.source import Block, Options, Source
 from lenet_jax.data.scratch import append, check_room, mapped
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
-from lenet_jax.wording import counted, some
+from lenet_jax.text import counted, some
 
 _SAMPLE = 16
 _NAMED_SKIPS = 20

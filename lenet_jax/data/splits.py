@@ -10,7 +10,7 @@ from lenet_jax.config.data import DataSpec, HoldOut
 from lenet_jax.data.collection import Collection
 from lenet_jax.data.readers.source import Part
 from lenet_jax.errors import UserError
-from lenet_jax.wording import counted, some
+from lenet_jax.text import counted, some
 
 AUTO_FRACTION = 0.15
 AUTO_VALIDATION = 5_000

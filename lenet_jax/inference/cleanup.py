@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lenet_jax.errors import UserError
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 FRAME, BOX = 28, 20  # MNIST's digits are fitted to 20x20, and centred by mass in 28x28.
 STROKE_WIDTH = 0.11  # Of the digit's longer side. MNIST's are about this wide.

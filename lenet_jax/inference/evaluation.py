@@ -15,13 +15,13 @@ from lenet_jax.data.readers.npz import from_memory
 from lenet_jax.data.readers.source import Block, Options, Part, Source
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.errors import UserError, located
+from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.inference.inputs import fit_array
-from lenet_jax.paths import expanded
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
-from lenet_jax.wording import counted, some
+from lenet_jax.text import counted, some
 
 
 class Evaluation(Scores):

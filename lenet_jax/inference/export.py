@@ -10,9 +10,8 @@ from shutil import rmtree
 import numpy as np
 
 from lenet_jax.errors import UserError, import_extra
-from lenet_jax.files import write_whole
+from lenet_jax.files import write_whole, writing
 from lenet_jax.inference.classifier import Classifier, softmax
-from lenet_jax.paths import writing
 from lenet_jax.results.folder import MODEL
 from lenet_jax.results.model_file import StoredModel
 

@@ -17,9 +17,9 @@ from lenet_jax.data.pixels.parallel import fit_files
 from lenet_jax.data.readers.source import Options
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.errors import UserError
-from lenet_jax.paths import PathLike, expanded
+from lenet_jax.files import PathLike, expanded
 from lenet_jax.progress import Track, untracked
-from lenet_jax.wording import natural
+from lenet_jax.text import natural
 
 
 @dataclass(frozen=True, eq=False)

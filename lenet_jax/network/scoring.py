@@ -12,9 +12,9 @@ import numpy as np
 
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
-from lenet_jax.cores import cores
-from lenet_jax.network import executables, runtime
 from lenet_jax.network.lowering import Target
+from lenet_jax.runtime import programs, settings
+from lenet_jax.runtime.machine import cores
 
 Normalisation = tuple[Any, Any]
 """The scale and the offset of each channel."""
@@ -65,10 +65,10 @@ def _program(architecture: Architecture, views: int, device: Any) -> tuple[jax.s
     variables = architecture.variables({name: like(w.shape, np.float32) for name, w in architecture.weights.items()})
     size, by = scoring_batch(architecture, target), like((architecture.image.channels,), np.float32)
     arguments = variables, (by, by), like((size, *architecture.image), np.uint8)
-    model, options = (architecture, target, views), runtime.compiler_options(target.platform, one_core=True)
+    model, options = (architecture, target, views), settings.compiler_options(target.platform, one_core=True)
     jitted = jax.jit(functools.partial(logits, *model))
     with jax.default_device(device):
-        return executables.compiled(model, jitted, arguments, options, [device]), size
+        return programs.compiled(model, jitted, arguments, options, [device]), size
 
 
 class Scorer:
@@ -81,7 +81,7 @@ class Scorer:
         preprocessing: Preprocessing,
         views: int = 1,
     ) -> None:
-        runtime.configure()
+        settings.configure()
         self._architecture, self._views = architecture, views
         self._constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)))
 

@@ -14,16 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lenet_jax.errors import UserError
-from lenet_jax.files import write_whole
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded, write_whole
 from lenet_jax.results.config_file import config_text, read_settings
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predictions, write_predictions
 from lenet_jax.results.rows import Row, read_rows, write_rows
 from lenet_jax.results.stored import check_version, reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
-from lenet_jax.text import csv_text, printable
-from lenet_jax.wording import natural
+from lenet_jax.text import csv_text, natural, printable
 
 if TYPE_CHECKING:
     from lenet_jax.config.run import Config

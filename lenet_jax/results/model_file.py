@@ -10,7 +10,7 @@ from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.layers import ModelSpec
 from lenet_jax.errors import UserError, located
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors

@@ -6,7 +6,7 @@ import numpy as np
 
 from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.results.metrics import Scores, class_scores
-from lenet_jax.wording import some
+from lenet_jax.text import some
 
 LISTED_CONFUSIONS = 10
 AGAINST_DIVERGENCE = "Lower `optim.lr`, or set `optim.clip=1`."

@@ -11,7 +11,7 @@ from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
 from lenet_jax.results.settings import INERT_KEYS, flattened, identity
 from lenet_jax.runner.plan import Planner
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 FALLS_SHORT = "falls short"
 

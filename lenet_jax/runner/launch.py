@@ -12,17 +12,17 @@ from lenet_jax.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local, Slurm
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded
 from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, new_folder
-from lenet_jax.runner.group import by_leader, in_group, leading
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
 from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
+from lenet_jax.runtime.hosts import by_leader, in_group, leading
+from lenet_jax.runtime.memory import share_one_heap
 from lenet_jax.training.job import Job
-from lenet_jax.training.memory import share_one_heap
 from lenet_jax.training.observer import Observer
 
 
@@ -117,6 +117,6 @@ def _check_devices(jobs: Sequence[Job]) -> None:
     """A config that leaves the choice to us cannot be wrong, so jax can wait."""
     for job in jobs:
         if (job.config.device, job.config.devices) != ("auto", "auto"):
-            from lenet_jax.training.devices import available
+            from lenet_jax.runtime.devices import available
 
             available(job.config)

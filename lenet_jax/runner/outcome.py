@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from lenet_jax.files import write_whole
 from lenet_jax.results.folder import REPORT, RunFolder, find_runs
 from lenet_jax.results.metrics import Status
-from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.session import Session
+from lenet_jax.runtime.hosts import by_leader
 
 if TYPE_CHECKING:
     from lenet_jax.results.comparing.comparison import Comparison

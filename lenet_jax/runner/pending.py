@@ -9,8 +9,8 @@ from lenet_jax.config.spec import Spec
 from lenet_jax.files import write_whole
 from lenet_jax.results.folder import PENDING, RunFolder
 from lenet_jax.results.stored import reading
-from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.session import Session
+from lenet_jax.runtime.hosts import by_leader
 from lenet_jax.training.job import Job
 
 

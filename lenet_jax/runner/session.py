@@ -7,14 +7,14 @@ from pathlib import Path
 
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
-from lenet_jax.runner.group import by_leader
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.signals import stopping_on_signals
+from lenet_jax.runtime.hosts import by_leader
+from lenet_jax.runtime.machine import versions
+from lenet_jax.runtime.memory import reusing_memory
 from lenet_jax.text import command
 from lenet_jax.training.job import Job
-from lenet_jax.training.memory import reusing_memory
 from lenet_jax.training.observer import Observer
-from lenet_jax.versions import versions
 
 OVER = ("finished", "diverged")
 """Training again would change nothing."""
@@ -80,7 +80,7 @@ class Session:
         if not folders:
             return
         with reusing_memory(), stopping_on_signals(self.stop, lambda: self.observer.note(STOPPING)):
-            from lenet_jax.training import devices
+            from lenet_jax.runtime import devices
             from lenet_jax.training.scheduler import Scheduler
 
             def describe() -> bool:

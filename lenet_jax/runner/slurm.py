@@ -20,10 +20,9 @@ from lenet_jax.results.folder import SLURM, RunFolder
 from lenet_jax.results.stored import reading
 from lenet_jax.runner.session import OVER, Session
 from lenet_jax.runner.signals import stopping_on_signals
-from lenet_jax.text import command
+from lenet_jax.text import command, counted
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.observer import Observer
-from lenet_jax.wording import counted
 
 LAUNCHER = Path(SLURM, "launcher.json")
 

@@ -6,7 +6,8 @@ import numpy as np
 from jax import lax
 
 from lenet_jax.config import augment
-from lenet_jax.network import noise, runtime
+from lenet_jax.network import noise
+from lenet_jax.runtime import settings
 
 MID_GREY = 127.5
 
@@ -112,6 +113,6 @@ def _sampled(pixels: jax.Array, y: jax.Array, x: jax.Array, bilinear: bool) -> j
 
 def preview(spec: augment.AugmentSpec, images: np.ndarray, seed: int) -> np.ndarray:
     """One augmented version of each uint8 image."""
-    runtime.configure()
+    settings.configure()
     keys = noise.fold(np.uint32(seed), noise.AUGMENT, np.arange(len(images)))
     return np.rint(jax.jit(augmented, static_argnums=0)(spec.operations, images, keys)).astype(np.uint8)

@@ -12,9 +12,10 @@ from typing import Any
 import jax
 from jax.sharding import PartitionSpec
 
-from lenet_jax.network import executables, runtime, scoring
+from lenet_jax.network import scoring
 from lenet_jax.network.lowering import Target, batch_pieces
-from lenet_jax.training.devices import BATCH_AXIS, MEMBER_AXIS, Placement
+from lenet_jax.runtime import programs, settings
+from lenet_jax.runtime.devices import BATCH_AXIS, MEMBER_AXIS, Placement
 from lenet_jax.training.job import Job
 from lenet_jax.training.step import Program, advance
 
@@ -39,7 +40,7 @@ def program_for(job: Job, placement: Placement) -> Program:
     recipe, members = job.program, placement.members_per_device
     budget = CPU_CHUNK_COST * placement.shards if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
     chunk = min(budget // (recipe.step_cost * members), MOST_CHUNK_STEPS, recipe.steps_per_epoch)
-    if placement.lanes and placement.shards > 1:
+    if placement.cpu_shards and placement.shards > 1:
         chunk = min(chunk, max(LANE_CHUNK_STEPS, LANE_CHUNK_COST // recipe.step_cost))
     if placement.streamed:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
@@ -53,7 +54,7 @@ def program_for(job: Job, placement: Placement) -> Program:
 def compiled_advance(program: Program, placement: Placement, *arguments: Any) -> Future:
     """`step.advance`, for arguments like these. It uses up the state that it is given."""
     mapped = _mapped(functools.partial(advance, program), placement, (EACH, EACH, ALL, ALL, ALL, ALL), EACH)
-    options = runtime.compiler_options(
+    options = settings.compiler_options(
         placement.platform, program.recipe.deterministic, program.launch_bound, placement.one_core
     )
     return _once(program, placement, jax.jit(mapped, donate_argnums=0), arguments, options)
@@ -64,7 +65,7 @@ def compiled_logits(program: Program, placement: Placement, *arguments: Any) -> 
     model = program.recipe.architecture, replace(program.target, precision="float32"), program.recipe.views
     logits = functools.partial(scoring.logits, *model)
     mapped = _mapped(logits, placement, (EACH, EACH, SHARDS), PartitionSpec(MEMBER_AXIS, BATCH_AXIS))
-    options = runtime.compiler_options(placement.platform, program.recipe.deterministic, one_core=placement.one_core)
+    options = settings.compiler_options(placement.platform, program.recipe.deterministic, one_core=placement.one_core)
     return _once(model, placement, jax.jit(mapped), arguments, options)
 
 
@@ -93,9 +94,7 @@ def _once(
     whole = description, placement.size, placement.shards
     with _programs_lock:
         if key not in _programs or (_programs[key].done() and _programs[key].exception()):
-            _programs[key] = _compilers.submit(
-                executables.compiled, whole, jitted, arguments, options, placement.devices
-            )
+            _programs[key] = _compilers.submit(programs.compiled, whole, jitted, arguments, options, placement.devices)
         _programs.move_to_end(key)
         if len(_programs) > KEPT_PROGRAMS:
             # jax keeps every program that it has traced, so a long sweep of shapes would grow without end.

@@ -9,11 +9,12 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from lenet_jax.data.dataset import Split
 from lenet_jax.network import scoring
-from lenet_jax.training import feed, hosts
+from lenet_jax.runtime import hosts
+from lenet_jax.runtime.devices import Placement
+from lenet_jax.runtime.memory import Allowance
+from lenet_jax.training import feed
 from lenet_jax.training.compiling import ALL, EACH, SHARDS, compiled_advance, compiled_logits, program_for
-from lenet_jax.training.devices import Placement
 from lenet_jax.training.job import Job
-from lenet_jax.training.memory import Allowance
 from lenet_jax.training.state import State, Variables
 from lenet_jax.training.step import Knobs
 
@@ -74,8 +75,8 @@ class Engine:
     def _put(self, tree: Any, spec: PartitionSpec = ALL) -> Any:
         if len(self.placement.devices) == 1:
             return jax.device_put(tree, self.placement.devices[0])
-        if self.placement.lanes and spec == ALL:
-            # Once XLA has aligned an array, every lane uses that one copy.
+        if self.placement.cpu_shards and spec == ALL:
+            # Once XLA has aligned an array, every shard uses that one copy.
             tree = jax.tree.map(np.asarray, jax.device_put(tree, self.placement.devices[0]))
         sharding = NamedSharding(self.placement.mesh, spec)
         return jax.tree.map(lambda leaf: jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__), tree)

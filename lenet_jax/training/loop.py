@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from lenet_jax.training import hosts
-from lenet_jax.training.devices import Placement
+from lenet_jax.runtime import hosts
+from lenet_jax.runtime.devices import Placement
 from lenet_jax.training.engine import Engine
 from lenet_jax.training.member import Member
 

@@ -15,7 +15,7 @@ from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.results.wording import AGAINST_DIVERGENCE
-from lenet_jax.training import hosts
+from lenet_jax.runtime import hosts
 from lenet_jax.training.board import Board
 from lenet_jax.training.job import Job
 from lenet_jax.training.journal import Journal

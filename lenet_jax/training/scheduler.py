@@ -10,11 +10,14 @@ import psutil
 
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder
-from lenet_jax.training import devices, hosts
+from lenet_jax.runtime import hosts
+from lenet_jax.runtime.devices import Placement
+from lenet_jax.runtime.machine import cores
 from lenet_jax.training.job import Job, by_kin
 from lenet_jax.training.loop import train_population
 from lenet_jax.training.member import Member
 from lenet_jax.training.observer import Observer
+from lenet_jax.training.placement import place
 
 OUT_OF_MEMORY = "Out of memory. Lower `train.batch_size` or `data.size`, or use a smaller model."
 
@@ -33,13 +36,13 @@ class Scheduler:
 
     def run(self, alone: bool = False) -> None:
         """A job that began `alone` may spread over all of a CPU's cores."""
-        crowded = len(self._folders) >= max(2, devices.cores())
-        placed = [(kin, devices.place(kin, crowded=crowded, alone=alone)) for kin in by_kin(self._folders)]
+        crowded = len(self._folders) >= max(2, cores())
+        placed = [(kin, place(kin, crowded=crowded, alone=alone)) for kin in by_kin(self._folders)]
         populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.
         side_by_side = all(placement.platform == "cpu" and len(placement.devices) == 1 for _, placement in placed)
         self._observer.started(list(self._folders), str(placed[0][1]))
-        workers = min(devices.cores(), len(populations)) if side_by_side else 1
+        workers = min(cores(), len(populations)) if side_by_side else 1
         waiting = deque(populations)
         pool = ThreadPoolExecutor(workers, "train")
         try:
@@ -57,7 +60,7 @@ class Scheduler:
             pool.shutdown(wait=False)
             self._observer.stopped()
 
-    def _work(self, waiting: deque[tuple[Sequence[Job], devices.Placement]]) -> None:
+    def _work(self, waiting: deque[tuple[Sequence[Job], Placement]]) -> None:
         while not hosts.agreed(self._stop):
             try:
                 population = waiting.popleft()
@@ -65,7 +68,7 @@ class Scheduler:
                 return
             self._train(*population)
 
-    def _train(self, jobs: Sequence[Job], placement: devices.Placement) -> None:
+    def _train(self, jobs: Sequence[Job], placement: Placement) -> None:
         if len(jobs) > 1:
             _allow_more_open_files()
         with ExitStack() as held:
@@ -74,11 +77,11 @@ class Scheduler:
             members = [Member(job, self._folders[job], self._observer) for job in jobs]
             too_many = self._train_members(members, placement)
         if too_many:
-            smaller = devices.place(too_many, placement.members_per_device // 2)
+            smaller = place(too_many, placement.members_per_device // 2)
             self._observer.note(f"Out of memory with {placement.size} jobs at once. Going on with {smaller.size}.")
             self._work(deque((part, smaller) for part in _parts(too_many, smaller.size)))
 
-    def _train_members(self, members: list[Member], placement: devices.Placement) -> list[Job]:
+    def _train_members(self, members: list[Member], placement: Placement) -> list[Job]:
         """Gives the jobs that have to be tried again in smaller populations."""
         steps = [member.journal.step if member.status == "running" else None for member in members]
         try:

@@ -17,8 +17,8 @@ from lenet_jax.network.fusion import barrier, barriers
 from lenet_jax.network.lowering import Target
 from lenet_jax.network.regularisers import Training
 from lenet_jax.network.scoring import Normalisation, normalisation, normalised
+from lenet_jax.runtime.devices import BATCH_AXIS
 from lenet_jax.training.augment import augmented
-from lenet_jax.training.devices import BATCH_AXIS
 from lenet_jax.training.job import Job, Recipe
 from lenet_jax.training.optimizer import make_optimizer
 from lenet_jax.training.order import shuffled

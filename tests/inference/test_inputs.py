@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import ImageOps
 
-from lenet_jax.cores import cores
 from lenet_jax.data.pixels import parallel
 from lenet_jax.errors import UserError
 from lenet_jax.inference.evaluation import evaluate
 from lenet_jax.inference.inputs import fit_array, read_paths
+from lenet_jax.runtime.machine import cores
 from tests.data.samples import classifier, encoded, idx_files, load, noise, pictures, write
 
 X, Y = noise(12), np.arange(12) % 3

@@ -27,7 +27,7 @@ def interrupted(cli):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Member, "add_steps", add_and_signal)
-            patch.setattr("lenet_jax.training.devices.cores", lambda: 1)
+            patch.setattr("lenet_jax.training.scheduler.cores", lambda: 1)
             return cli(*arguments)
 
     return run

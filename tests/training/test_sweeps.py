@@ -2,9 +2,9 @@ from collections import OrderedDict
 
 import pytest
 
-from lenet_jax.network import executables
 from lenet_jax.results.folder import RunFolder, find_runs
-from lenet_jax.training import compiling, devices, engine
+from lenet_jax.runtime import devices, programs
+from lenet_jax.training import compiling, engine, scheduler
 from lenet_jax.training.observer import Observer
 from tests.training import tiny
 
@@ -16,7 +16,7 @@ def populations(monkeypatch):
     def place(kin, most=4, **_):
         return devices.Placement(tuple(devices.available(kin[0].config)[:1]), size=min(most, 4))
 
-    monkeypatch.setattr(devices, "place", place)
+    monkeypatch.setattr(scheduler, "place", place)
 
 
 def test_a_diverged_job_is_reported_and_never_ranked_and_the_other_finishes(cli, plain, tmp_path):
@@ -56,9 +56,9 @@ def test_a_failing_job_harms_no_other_and_can_be_resumed(cli, full, unbroken, tm
 
 
 def test_a_sweep_over_traced_values_compiles_one_step_and_one_scorer(full, tmp_path, monkeypatch):
-    compiled, compile_one = [], executables.compiled
+    compiled, compile_one = [], programs.compiled
     monkeypatch.setattr(compiling, "_programs", OrderedDict())
-    monkeypatch.setattr(executables, "compiled", lambda *arguments: compiled.append(1) or compile_one(*arguments))
+    monkeypatch.setattr(programs, "compiled", lambda *arguments: compiled.append(1) or compile_one(*arguments))
     swept = "optim.lr=0.01,0.02", "model.layers.2.rate=0.1,0.3", "augment.operations.0.pixels=0,1", "train.epochs=1,2"
 
     runs = tiny.train(tmp_path, full, "--multirun", *swept)

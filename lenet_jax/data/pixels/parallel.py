@@ -14,11 +14,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 
-from lenet_jax.cores import cores
 from lenet_jax.data.files.entries import DAMAGE, Entry
 from lenet_jax.data.limits import MAX_FILE_BYTES
 from lenet_jax.data.pixels.fitting import Fitted, Fitter, Payload
 from lenet_jax.errors import UserError
+from lenet_jax.runtime.machine import cores
 
 _BATCH_BYTES = 2**23
 _FILE_COST = 2**14  # Opening a file takes about as long as decoding this many bytes.

@@ -10,7 +10,7 @@ import numpy as np
 from lenet_jax.data.pixels.arrays import row_shape
 from lenet_jax.data.readers.source import Options
 from lenet_jax.errors import UserError
-from lenet_jax.wording import some
+from lenet_jax.text import some
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "category", "character")
 _INDEX_NAME = re.compile(r"|(image|row)?[ _]?id|index|unnamed: \d+")

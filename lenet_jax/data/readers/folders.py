@@ -11,7 +11,7 @@ from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.readers.source import Block, Options, Part, Source, part_named
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
-from lenet_jax.wording import counted, some
+from lenet_jax.text import counted, some
 
 _LAYOUT = "Put the images in a folder for each class, such as `cats/1.jpg` and `dogs/2.jpg`."
 _ASIDES = ("notes", "docs", "annotations", "labels", "scripts", "notebooks", "logs")  # With no images, not classes.

@@ -9,7 +9,7 @@ import numpy as np
 from lenet_jax.data.limits import MAX_CLASSES
 from lenet_jax.data.readers.source import Block
 from lenet_jax.errors import UserError, located
-from lenet_jax.wording import natural
+from lenet_jax.text import natural
 
 
 def index_labels(blocks: Sequence[Block], names: Mapping[int, str] | None) -> tuple[tuple[str, ...], np.ndarray]:

@@ -16,7 +16,7 @@ from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_
 from lenet_jax.data.scratch import spooled
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
-from lenet_jax.wording import some
+from lenet_jax.text import some
 
 _ROLES = {
     "classes": r"classes|(class|label|target)_?names",

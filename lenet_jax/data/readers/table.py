@@ -17,7 +17,7 @@ from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_
 from lenet_jax.data.scratch import PIECE_BYTES, append, mapped, scratch_file
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _HEAD_LINES, _HEAD_CHARACTERS = 30, 10_000

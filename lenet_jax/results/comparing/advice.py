@@ -9,8 +9,7 @@ from typing import NamedTuple
 from lenet_jax.results.comparing.groups import Group
 from lenet_jax.results.folder import CONFIG
 from lenet_jax.results.settings import is_number, value_text
-from lenet_jax.text import command
-from lenet_jax.wording import listed
+from lenet_jax.text import command, listed
 
 WANTED_SEEDS = 5
 MAX_REPEATED_SETTINGS = 8

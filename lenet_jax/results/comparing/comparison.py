@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.errors import UserError
-from lenet_jax.paths import expanded
+from lenet_jax.files import expanded
 from lenet_jax.results.columns import aligned, shown
 from lenet_jax.results.comparing.gaps import CONFIDENCE
 from lenet_jax.results.comparing.groups import Run, grouped, read_run
@@ -14,8 +14,7 @@ from lenet_jax.results.comparing.pair import Pair
 from lenet_jax.results.comparing.table import Table, tell_apart
 from lenet_jax.results.folder import OUTPUTS, find_runs
 from lenet_jax.results.settings import flattened, is_number, value_text
-from lenet_jax.text import csv_text
-from lenet_jax.wording import counted, listed
+from lenet_jax.text import counted, csv_text, listed
 
 LEGEND = (
     "Scores are accuracy, as mean ± sd over runs. Ranking is on validation alone. The gap to the best has a "

@@ -9,7 +9,7 @@ import numpy as np
 from lenet_jax.results.comparing.groups import Run
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions
 from lenet_jax.results.settings import INERT_KEYS, value_text, varying
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 
 @dataclass(frozen=True, eq=False)

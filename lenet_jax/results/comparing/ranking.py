@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lenet_jax.results.comparing.gaps import Evidence, Replicate, gaps_to_best
 from lenet_jax.results.comparing.groups import Group
 from lenet_jax.results.wording import AGAINST_DIVERGENCE
-from lenet_jax.wording import listed
+from lenet_jax.text import listed
 
 
 def ranked(groups: Sequence[Group]) -> list[Group]:

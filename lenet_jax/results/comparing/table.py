@@ -8,7 +8,7 @@ from lenet_jax.results.comparing.groups import Group, Summary
 from lenet_jax.results.comparing.ranking import ranked
 from lenet_jax.results.predictions import SCORED_SPLITS
 from lenet_jax.results.settings import SOURCE_KEYS, deciding, identity, is_number, settings_text, value_text, varying
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 
 class Cell(NamedTuple):

@@ -15,8 +15,7 @@ from PIL import Image
 from lenet_jax.results import metrics, wording
 from lenet_jax.results.pages import charts, pictures
 from lenet_jax.results.predictions import Predictions
-from lenet_jax.text import printable
-from lenet_jax.wording import counted
+from lenet_jax.text import counted, printable
 
 SHOWN_PICTURES = 32
 

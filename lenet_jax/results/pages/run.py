@@ -12,8 +12,7 @@ from lenet_jax.results.pages.charts import COLOURS, Chart, Series, chart, curve
 from lenet_jax.results.pages.pictures import matrix_picture, png
 from lenet_jax.results.pages.render import gallery, render
 from lenet_jax.results.settings import LISTS, flattened, value_text
-from lenet_jax.text import command
-from lenet_jax.wording import counted
+from lenet_jax.text import command, counted
 
 
 def write_report(folder: RunFolder) -> None:

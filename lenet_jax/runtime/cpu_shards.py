@@ -1,6 +1,10 @@
 """Sharing one run between a CPU's cores.
 
+<<<<<<< Updated upstream
 Left to itself, XLA splits every loop between the cores, which then pass each result through their caches. A lane is a
+=======
+Left to itself, XLA splits every loop between the cores, which then pass each result through their caches. A shard is a
+>>>>>>> Stashed changes
 CPU device that takes its own part of the batch through the whole step, so that only the gradients change hands.
 """
 
@@ -11,6 +15,7 @@ from typing import Any
 
 from jaxlib import xla_client
 
+<<<<<<< Updated upstream
 from lenet_jax.config.layers import BatchNorm, Conv
 from lenet_jax.training.job import Recipe
 
@@ -42,6 +47,12 @@ def threads(recipe: Recipe, lanes: int, cores: int) -> int:
 
 
 def lane_devices(count: int, threads: int) -> tuple[Any, ...]:
+=======
+_making = threading.Lock()
+
+
+def shard_devices(count: int, threads: int) -> tuple[Any, ...]:
+>>>>>>> Stashed changes
     """CPU devices apart from jax's own. XLA's matrix products use all of their threads, whatever the options."""
     with _making:
         return _devices(count, threads)

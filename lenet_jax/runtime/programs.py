@@ -19,9 +19,8 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jaxlib import xla_client
 
 import lenet_jax
-from lenet_jax.cores import cores
 from lenet_jax.files import cache_folder, write_whole
-from lenet_jax.versions import versions
+from lenet_jax.runtime.machine import cores, versions
 
 CACHE_BYTES = 2**31
 TRACED_PACKAGES = ("config", "network", "training")
@@ -76,7 +75,7 @@ def _source() -> str | None:
 
 
 def _flags() -> bytes:
-    """XLA's flags as it read them. It does so once, which may have been before `runtime.configure`."""
+    """XLA's flags as it read them. It does so once, which may have been before `settings.configure`."""
     defaults = xla_client.CompileOptions()
     _ = defaults.executable_build_options.debug_options  # Asking for them fills them in.
     return defaults.SerializeAsString()

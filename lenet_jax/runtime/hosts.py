@@ -1,27 +1,33 @@
-"""Several processes as one, through `jax.distributed`. With one process, everything here does nothing."""
+"""Several processes as one, through `jax.distributed`. A process that is alone leads, and needs no jax to know it."""
 
 import functools
 import json
 import os
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import jax
-import numpy as np
-
 from lenet_jax.errors import LostPeerError, UserError
-from lenet_jax.network import runtime
 
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 30
 
 
+def in_group() -> bool:
+    """Whether the command was started to be one of a group."""
+    return bool(os.environ.get("JAX_COORDINATOR_ADDRESS"))
+
+
 @functools.cache
 def join() -> None:
     """Meet the other processes, if `JAX_COORDINATOR_ADDRESS` says where."""
-    runtime.configure()
+    import jax
+
+    from lenet_jax.runtime import settings
+
+    settings.configure()
     address = os.environ.get("JAX_COORDINATOR_ADDRESS")
     if not address or jax.distributed.is_initialized():
         return
@@ -43,11 +49,19 @@ def join() -> None:
 
 
 def several() -> bool:
-    return jax.process_count() > 1
+    """Whether this process is one of several."""
+    if in_group():
+        join()
+    jax: Any = sys.modules.get("jax")  # A script may have joined the processes itself.
+    return hasattr(jax, "distributed") and jax.distributed.is_initialized() and jax.process_count() > 1
 
 
 def leading() -> bool:
     """Whether this is the process that writes files and shows results."""
+    if not several():
+        return True
+    import jax
+
     return jax.process_index() == 0
 
 
@@ -56,15 +70,24 @@ def in_contact() -> Iterator[None]:
     """Turn the error of an exchange that nobody answered into a `LostPeerError`."""
     try:
         yield
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if not several() or "RESOURCE_EXHAUSTED" in str(error):
+    except (RuntimeError, ValueError) as error:
+        if not several() or not _from_jax(error) or "RESOURCE_EXHAUSTED" in str(error):
             raise
         cause = str(error).partition("\n")[0]
         raise LostPeerError(f"Lost contact with another process: {cause}") from error
 
 
+def _from_jax(error: Exception) -> bool:
+    import jax
+
+    return isinstance(error, jax.errors.JaxRuntimeError | ValueError)
+
+
 def fetch(tree: T) -> T:
     """A NumPy copy of a tree of arrays, wherever their shards are."""
+    import jax
+    import numpy as np
+
     if not several():
         return jax.tree.map(np.array, tree)
     from jax.experimental import multihost_utils
@@ -77,6 +100,7 @@ def any_of(flags: list[bool]) -> list[bool]:
     """For each flag, whether any process has it set."""
     if not several():
         return flags
+    import numpy as np
     from jax.experimental import multihost_utils
 
     return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
@@ -94,8 +118,25 @@ def from_leader(value: Any) -> Any:
     """The leading process's version of some plain data."""
     if not several():
         return value
+    import numpy as np
     from jax.experimental import multihost_utils
 
     text = np.frombuffer(json.dumps(value).encode(), np.uint8)
     length = int(multihost_utils.broadcast_one_to_all(np.int32(len(text))))
     return json.loads(multihost_utils.broadcast_one_to_all(np.resize(text, length)).astype(np.uint8).tobytes())
+
+
+def by_leader(action: Callable[[], Any]) -> Any:
+    """The leader acts, and all processes get the plain data that results, or the reason why there is none."""
+    if not several():
+        return action()
+    try:
+        answer = {"result": action()} if leading() else {}
+    except UserError as error:
+        answer = {"mistake": str(error)}
+    except OSError as error:
+        answer = {"failure": str(error)}
+    answer = from_leader(answer)
+    if "result" in answer:
+        return answer["result"]
+    raise UserError(answer["mistake"]) if "mistake" in answer else OSError(answer["failure"])

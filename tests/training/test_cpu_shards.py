@@ -1,4 +1,4 @@
-"""A CPU's cores as lanes, each with its own part of the batch."""
+"""A CPU's cores as shards, each with its own part of the batch."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,19 +7,19 @@ import pytest
 from lenet_jax.compose.request import compose
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.runner.launch import launch, resume
-from lenet_jax.training import compiling, devices, lanes
+from lenet_jax.training import compiling, placement
 from lenet_jax.training.member import Member
 from tests.training import tiny
 
 
 @pytest.fixture
-def _three_lanes(monkeypatch):
+def _two_shards(monkeypatch):
     """However small the network and the machine."""
-    monkeypatch.setattr(lanes, "lane_count", lambda *_: 3)
+    monkeypatch.setattr(placement, "cpu_shard_count", lambda *_: 2)
 
 
-def placement(*arguments, **options):
-    return devices.place(tiny.jobs("device=cpu", "data.limit_train=2000", *arguments), **options)
+def placed(*arguments, **options):
+    return placement.place(tiny.jobs("device=cpu", "data.limit_train=2000", *arguments), **options)
 
 
 @pytest.mark.parametrize(
@@ -33,25 +33,25 @@ def placement(*arguments, **options):
         (["model=resnet"], 4, 4),
     ],
 )
-def test_a_run_gets_lanes_where_its_batch_outweighs_its_gradients(monkeypatch, arguments, cores, count):
-    monkeypatch.setattr(devices, "cores", lambda: cores)
+def test_a_run_gets_shards_where_its_batch_outweighs_its_gradients(monkeypatch, arguments, cores, count):
+    monkeypatch.setattr(placement, "cores", lambda: cores)
 
-    found = placement(*arguments, alone=True)
+    found = placed(*arguments, alone=True)
 
     assert found.shards == len(found.devices) == count
     assert "devices" not in str(found)
 
 
-@pytest.mark.usefixtures("_three_lanes")
-def test_lanes_with_an_uneven_batch_and_batch_norm_match_one_device(full, unbroken, tmp_path):
+@pytest.mark.usefixtures("_two_shards")
+def test_shards_with_an_uneven_batch_and_batch_norm_match_one_device(full, unbroken, tmp_path):
     run = tiny.train(tmp_path / "7", full)
 
     tiny.assert_close_run(run, unbroken[0])
     assert (run.path / "model.safetensors").read_bytes() != (unbroken[0].path / "model.safetensors").read_bytes()
 
 
-@pytest.mark.usefixtures("_three_lanes")
-def test_lanes_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("_two_shards")
+def test_shards_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path, monkeypatch):
     whole = tiny.train(tmp_path / "whole", full)
     add_steps = Member.add_steps
     with monkeypatch.context() as patch:
@@ -65,7 +65,7 @@ def test_lanes_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path
     tiny.assert_same_run(RunFolder(broken.path), whole)
 
 
-@pytest.mark.usefixtures("_three_lanes")
+@pytest.mark.usefixtures("_two_shards")
 def test_the_last_job_of_a_resumed_sweep_trains_as_it_would_have_beside_the_others(full, unbroken, tmp_path):
     first, _ = tiny.train(tmp_path, full, "--multirun", "seed=0,1")
     for name in ("checkpoint.safetensors", "model.safetensors"):
@@ -77,8 +77,8 @@ def test_the_last_job_of_a_resumed_sweep_trains_as_it_would_have_beside_the_othe
     tiny.assert_same_run(first, unbroken[0])
 
 
-@pytest.mark.usefixtures("_three_lanes")
-def test_two_threads_can_train_on_the_same_lanes(full, tmp_path):
+@pytest.mark.usefixtures("_two_shards")
+def test_two_threads_can_train_on_the_same_shards(full, tmp_path):
     with ThreadPoolExecutor(2) as threads:
         requests = [compose([full, "train.epochs=40", f"hydra.run.dir={tmp_path / name}"]) for name in "ab"]
         first, second = threads.map(launch, requests, timeout=120)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+<<<<<<< Updated upstream
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,10 +23,30 @@ EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
 # In the units of `Recipe.step_cost`.
 BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
+=======
+from typing import Any
+
+import jax
+import psutil
+
+from lenet_jax.config.layers import BatchNorm, Conv
+from lenet_jax.runtime import hosts
+from lenet_jax.runtime.cpu_shards import shard_devices
+from lenet_jax.runtime.devices import Placement, available
+from lenet_jax.runtime.machine import cores
+from lenet_jax.training.job import Job, Recipe
+
+# In the units of `Recipe.step_cost`.
+BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
+SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
+MEETING_COST, PARAMETER_COST = 2 * 10**7, 250  # For two shards to meet, and to sum one gradient.
+MOST_CPU_SHARDS = 16
+>>>>>>> Stashed changes
 MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
 
+<<<<<<< Updated upstream
 @dataclass(frozen=True)
 class Placement:
     """How one population lies on the devices: they take either different members, or shares of one member's batch."""
@@ -80,6 +101,8 @@ def available(config: Config) -> list[Any]:
     return devices[: config.devices]
 
 
+=======
+>>>>>>> Stashed changes
 def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
     """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
 
@@ -97,6 +120,7 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
+<<<<<<< Updated upstream
     one_core = cpu and (crowded or lanes.short_loops(job.recipe, 1))
     if cpu and len(devices) == 1 and not crowded:
         count = lanes.lane_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
@@ -104,6 +128,15 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
         one_core = threads < 2 * count or lanes.short_loops(job.recipe, count)
         if count > 1 or threads < cores():
             return Placement(lanes.lane_devices(count, threads), 1, count, streamed, one_core, lanes=True)
+=======
+    one_core = cpu and (crowded or _short_loops(job.recipe, 1))
+    if cpu and len(devices) == 1 and not crowded:
+        count = cpu_shard_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
+        threads = _threads(job.recipe, count, cores())
+        one_core = threads < 2 * count or _short_loops(job.recipe, count)
+        if count > 1 or threads < cores():
+            return Placement(shard_devices(count, threads), 1, count, streamed, one_core, cpu_shards=True)
+>>>>>>> Stashed changes
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
@@ -111,6 +144,28 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
     return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices), one_core=one_core)
 
 
+<<<<<<< Updated upstream
+=======
+def cpu_shard_count(recipe: Recipe, cores: int) -> int:
+    """The number of CPU shards, a power of two, with which a step takes least."""
+    meetings = 1 + 2 * recipe.architecture.count(BatchNorm)
+    exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
+    most = min(cores, recipe.batch_size, MOST_CPU_SHARDS)
+    counts = (2**power for power in range(most.bit_length()))
+    return min(counts, key=lambda count: recipe.step_cost / count + count // 2 * exchange)
+
+
+def _short_loops(recipe: Recipe, shards: int) -> bool:
+    """Whether a shard's loops are best left on one core."""
+    return recipe.step_cost < SHARED_STEP_COST * shards and recipe.architecture.parameters < SHARED_PARAMETERS
+
+
+def _threads(recipe: Recipe, shards: int, cores: int) -> int:
+    """How many the shards share. Of small products, only a dense network's few, on one shard, gain from more."""
+    return shards if (recipe.architecture.count(Conv) or shards > 1) and _short_loops(recipe, shards) else cores
+
+
+>>>>>>> Stashed changes
 def _local_memory(devices: list[Any]) -> int:
     local = next(device for device in devices if device.process_index == jax.process_index())
     return (local.memory_stats() or {}).get("bytes_limit", 0)

@@ -6,7 +6,7 @@ import pytest
 
 HOARD = """
 import numpy as np, psutil
-from lenet_jax.training import memory
+from lenet_jax.runtime import memory
 
 memory.SPARE_BYTES = 2**26
 resident = lambda: psutil.Process().memory_info().rss >> 20

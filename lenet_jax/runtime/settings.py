@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from lenet_jax.network.rows import MOST_CONSTANT_ROWS
+EMBEDDED_CONSTANT_BYTES = 2**17
 
 
 @functools.cache
@@ -18,7 +18,7 @@ def configure() -> None:
         os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options=xla_cpu_disable_loop_unrolling {flags}".strip()
     # Larger constants become arguments, which are copied to each device at each call.
     if "JAX_EMBEDDED_CONSTANTS_MAX_BYTES" not in os.environ:
-        jax.config.update("jax_embedded_constants_max_bytes", 4 * MOST_CONSTANT_ROWS)
+        jax.config.update("jax_embedded_constants_max_bytes", EMBEDDED_CONSTANT_BYTES)
     # A chunk of steps then runs in the thread that asks for it, so that threads can train side by side.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 

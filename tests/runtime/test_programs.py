@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lenet_jax
-from lenet_jax.network import executables
+from lenet_jax.runtime import programs
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def traces(folder):
     def count(factor=2, size=3, **options):
         traced, x = [], np.arange(size, dtype=np.float32)
         jitted = jax.jit(lambda tree: traced.append(1) or {"y": tree["x"] * factor})
-        program = executables.compiled(factor, jitted, ({"x": x},), options, jax.devices()[:1])
+        program = programs.compiled(factor, jitted, ({"x": x},), options, jax.devices()[:1])
         np.testing.assert_array_equal(program({"x": x})["y"], x * factor)
         return len(traced)
 
@@ -41,14 +41,14 @@ def test_whatever_could_change_a_program_makes_a_new_one(traces, monkeypatch):
         assert traces() == 1
     monkeypatch.setenv("JAX_ANYTHING", "1")
     assert traces() == 1
-    monkeypatch.setattr(executables, "versions", lambda: {"jax": "another release"})
+    monkeypatch.setattr(programs, "versions", lambda: {"jax": "another release"})
     assert traces() == 1
-    monkeypatch.setattr(executables, "_source", lambda: "other code")
+    monkeypatch.setattr(programs, "_source", lambda: "other code")
     assert traces() == 1
 
 
 def test_the_cache_is_left_alone_if_the_source_was_edited_after_the_import(traces, monkeypatch):
-    monkeypatch.setattr(lenet_jax, "_IMPORTED_AT", Path(executables.__file__).stat().st_mtime - 1)
+    monkeypatch.setattr(lenet_jax, "_IMPORTED_AT", Path(programs.__file__).stat().st_mtime - 1)
 
     assert [traces(), traces()] == [1, 1]
 
@@ -73,7 +73,7 @@ def test_the_entry_used_longest_ago_makes_room(traces, folder, monkeypatch):
     for entry in folder.iterdir():
         os.utime(entry, (0, 0))
     traces(2)
-    monkeypatch.setattr(executables, "CACHE_BYTES", 2.5 * entry.stat().st_size)
+    monkeypatch.setattr(programs, "CACHE_BYTES", 2.5 * entry.stat().st_size)
 
     traces(4)
 

@@ -1,0 +1,72 @@
+"""The devices that jax finds, and how one population of runs lies on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from lenet_jax.config.run import Config
+from lenet_jax.errors import UserError
+from lenet_jax.runtime import hosts, settings
+from lenet_jax.runtime.machine import cores
+from lenet_jax.text import counted
+
+MEMBER_AXIS, BATCH_AXIS = "members", "batch"
+EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How one population lies on the devices: they take either different members, or shares of one member's batch."""
+
+    devices: tuple[Any, ...]
+    size: int = 1  # Members, with any copies that fill the last places.
+    shards: int = 1
+    streamed: bool = False
+    one_core: bool = False  # Whether a CPU runs each loop on one core.
+    cpu_shards: bool = False  # Whether the devices are only a way to use one CPU's cores.
+
+    @property
+    def platform(self) -> str:
+        return self.devices[0].platform
+
+    @property
+    def mesh(self) -> Mesh:
+        return Mesh(np.array(self.devices).reshape(-1, self.shards), (MEMBER_AXIS, BATCH_AXIS))
+
+    @property
+    def members_per_device(self) -> int:
+        return self.size * self.shards // len(self.devices)
+
+    def __str__(self) -> str:
+        first, count = self.devices[0], len(self.devices)
+        kind = (
+            f"CPU, {counted(cores(), 'core')}"
+            if self.platform == "cpu"
+            else f"{self.platform.upper()}, {first.device_kind}"
+        )
+        if count > 1 and not self.cpu_shards:
+            kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
+        return kind + "; images stream from disk" * self.streamed
+
+
+def available(config: Config) -> list[Any]:
+    """The devices that a config may use."""
+    settings.configure()
+    hosts.join()
+    try:
+        devices = jax.devices(None if config.device == "auto" else config.device)
+    except RuntimeError as error:
+        if config.device not in EXTRAS:
+            raise UserError(f"device={config.device}: {error}") from None
+        raise UserError(
+            f"device={config.device}: jax finds no {config.device.upper()}. If this machine has one, run "
+            f'`pip install ".[{EXTRAS[config.device]}]"` in the project\'s folder. Otherwise use device=auto.'
+        ) from None
+    if config.devices == "auto" or config.devices == len(devices):
+        return devices
+    if config.devices > len(devices) or hosts.several():
+        raise UserError(f"devices={config.devices}: jax finds {len(devices)}. Use that number, or devices=auto.")
+    return devices[: config.devices]
