@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from lenet_jax.compose import schema
+from lenet_jax.config.registry import Choice
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, suggest
 
@@ -97,7 +98,7 @@ def _explained(root: type[Spec], tree: Any, detail: Mapping[str, Any]) -> tuple[
             path.append(str(index))
             continue
         spec = schema.spec_of(specs, value)
-        if len(specs) > 1:
+        if len(specs) > 1 and not issubclass(specs[0], Choice):
             location.pop(0)
         if spec is None or not location:
             break

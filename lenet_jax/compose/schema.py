@@ -1,16 +1,19 @@
 """What the specs allow at a key, for finding a key that no file sets and for explaining a mistake."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, cast, get_args, get_origin
 
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
+from lenet_jax.config.registry import Choice
 from lenet_jax.config.spec import Spec
 
 
 def specs_in(annotation: Any) -> list[type[Spec]]:
     """The spec classes that a type offers, as itself, as one of a union, or as the items of a list."""
+    if isinstance(annotation, type) and Choice in annotation.__bases__:
+        return [entry.spec for entry in cast(type[Choice], annotation).__kind__.entries.values()]
     if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
         return [annotation]
     return [spec for argument in get_args(annotation) for spec in specs_in(argument)]
@@ -32,6 +35,8 @@ def spec_of(specs: list[type[Spec]], data: Any) -> type[Spec] | None:
     """The one of `specs` that `data` claims to be."""
     if not specs or not isinstance(data, dict):
         return None
+    if issubclass(specs[0], Choice):
+        return specs[0].__kind__.spec_for(data)
     if len(specs) == 1:
         return specs[0]
     tag, by_kind = kinds(specs)

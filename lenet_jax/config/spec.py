@@ -21,11 +21,12 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _freeze_lists(cls, data: Any) -> Any:
-        return {key: _frozen(value) for key, value in data.items()} if isinstance(data, dict) else data
+        return {key: frozen(value) for key, value in data.items()} if isinstance(data, dict) else data
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def frozen(value: Any) -> Any:
+    """Plain data with tuples in place of lists."""
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
 
 
 def map_traced(function: Callable[[Any], Any], value: T) -> T:

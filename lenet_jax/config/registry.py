@@ -1,0 +1,209 @@
+"""The registry: the models, layers, optimizers, losses and augmentations that a config can name. No jax.
+
+A decorator such as `@layer("gate")` registers a Flax module or a function. Its typed fields or arguments become the
+keys of a spec, and a field of the type `Layer` holds the spec of whichever layer the config names.
+"""
+
+import importlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import GetCoreSchemaHandler, NonNegativeFloat, PositiveFloat, create_model
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+from lenet_jax.config.signature import config_keys
+from lenet_jax.config.spec import TRACED, Spec
+from lenet_jax.errors import UserError, located, suggest
+
+Code = TypeVar("Code", bound=Callable[..., Any])
+
+
+class Choice(Spec):
+    """The settings of one registered thing. A direct subclass holds the keys that all of one kind share."""
+
+    # Named like this so that no key can collide with them.
+    __kind__: ClassVar["Kind"]
+    __entry__: ClassVar["Entry"]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        if Choice not in cls.__bases__:
+            return handler(source)
+        # A field of this type takes any entry of the kind, even one that is registered later.
+        return core_schema.no_info_plain_validator_function(
+            lambda data: cls.__kind__.validate(data),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda spec, info: cls.__kind__.dump(spec, info.mode), info_arg=True
+            ),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A Flax module or a function, under its name."""
+
+    kind: "Kind"
+    name: str
+    code: Callable[..., Any]
+
+    @property
+    def bundled(self) -> bool:
+        return _is_ours(self.code)
+
+    @cached_property
+    def keys(self) -> dict[str, tuple[Any, Any]]:
+        """The type and the default of each config key that the code takes."""
+        with located(f"the {self.kind.noun} `{self.name}`"):
+            return config_keys(self.code, self.kind.inputs, self.kind.filled)
+
+    @cached_property
+    def spec(self) -> type[Choice]:
+        """The class of its settings: its own keys, and those that its kind shares."""
+        fields: dict[str, Any] = {self.kind.tag: (Literal[self.name], self.name), **self.keys}
+        for name in self.kind.traced & self.keys.keys():
+            shared = self.kind.base.model_fields[name]
+            fields[name] = Annotated[(shared.annotation, *shared.metadata)], self.keys[name][1]
+        spec = create_model(self.name, __base__=self.kind.base, __doc__=self.code.__doc__, **fields)
+        spec.__entry__ = self
+        return spec
+
+
+class Kind:
+    """All the entries of one kind, by name. Called with a name, it gives the decorator that registers one."""
+
+    def __init__(
+        self,
+        noun: str,
+        base: type[Choice],
+        bundled: tuple[str, ...] = (),
+        inputs: int = 0,
+        filled: tuple[str, ...] = (),
+        traced: tuple[str, ...] = (),
+    ) -> None:
+        """`bundled` names the modules that register ours, which are imported on first use.
+
+        The first `inputs` arguments of a function, and any that `filled` names, are no config keys. The shared keys
+        in `traced` keep the type that `base` gives them, even where the code takes them too.
+        """
+        self.noun, self.base, self.inputs, self.filled, self.traced = noun, base, inputs, filled, set(traced)
+        self.tag = "type" if "type" in base.model_fields else "name"
+        self._bundled = bundled
+        self._entries: dict[str, Entry] = {}
+        base.__kind__ = self
+
+    def __call__(self, name: str) -> Callable[[Code], Code]:
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w-]*", name):
+            raise UserError(
+                f'`@lenet_jax.{self.noun}` needs a name of letters, digits, `_` and `-`: @lenet_jax.{self.noun}("mine")'
+            )
+
+        def register(code: Code) -> Code:
+            # Stored runs that use the bundled one would come to mean something else.
+            if not _is_ours(code) and name in self.entries and self.entries[name].bundled:
+                raise UserError(f"`{name}` is a bundled {self.noun}. Give yours another name.")
+            self._entries[name] = Entry(self, name, code)
+            return code
+
+        return register
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        """Ours and the user's, by name. This may import jax."""
+        for module in self._bundled:
+            importlib.import_module(module)
+        return self._entries
+
+    @property
+    def plugins(self) -> dict[str, Entry]:
+        """The user's alone. This imports nothing."""
+        return {name: entry for name, entry in self._entries.items() if not entry.bundled}
+
+    def names(self) -> list[str]:
+        return list(self.entries)
+
+    def defaults(self, name: str) -> dict[str, Any]:
+        """What a YAML file for this entry would hold: its name, and every key that has a default."""
+        fields = self.entries[name].spec.model_fields
+        values = {key: field.get_default() for key, field in fields.items() if not field.is_required()}
+        return self.entries[name].spec.model_construct(**values).model_dump(mode="json", warnings=False)
+
+    def spec_for(self, data: Any) -> type[Choice] | None:
+        """The spec that plain data claims to be, if there is one."""
+        name = data.get(self.tag) if isinstance(data, dict) else None
+        return self.entries[name].spec if isinstance(name, str) and name in self.entries else None
+
+    def validate(self, data: Any) -> Choice:
+        """The checked settings that plain data describes."""
+        if isinstance(data, self.base):
+            return data
+        if spec := self.spec_for(data):
+            return spec.model_validate(data)
+        found = data.get(self.tag) if isinstance(data, dict) else data
+        raise PydanticCustomError("unknown_entry", "{message}", {"message": self.unknown(found)})
+
+    def unknown(self, name: object) -> str:
+        """The message for a name that nothing has."""
+        return f"unknown {self.noun} `{name}`. {suggest(name, self.names())} Your own needs `--plugin FILE.py`."
+
+    def dump(self, spec: Choice, mode: str) -> Any:
+        """The plain data that `validate` would turn back into this spec."""
+        return spec.model_dump(mode=mode, warnings=False)
+
+
+def _is_ours(code: Callable[..., Any]) -> bool:
+    return getattr(code, "__module__", "").startswith("lenet_jax.")
+
+
+def entry_of(spec: Choice) -> Entry:
+    return spec.__entry__
+
+
+def call(spec: Choice, *inputs: Any, **filled: Any) -> Any:
+    """Call a spec's function, or make its Flax module, with the spec's values. `filled` adds to them or wins."""
+    entry = spec.__entry__
+    return entry.code(*inputs, **{key: getattr(spec, key) for key in entry.keys} | filled)
+
+
+class Model(Choice):
+    """`model=mine`."""
+
+    name: str
+
+
+class Layer(Choice):
+    """`{type: mine}` in a list of layers."""
+
+    type: str
+
+
+class Optimizer(Choice):
+    """The gradient is clipped to the norm `clip`, then `l2` is added. `weight_decay` is decoupled from the rule."""
+
+    name: str
+    lr: Annotated[PositiveFloat, TRACED] = 0.001
+    l2: Annotated[NonNegativeFloat, TRACED] = 0.0
+    weight_decay: Annotated[NonNegativeFloat, TRACED] = 0.0
+    clip: Annotated[PositiveFloat | None, TRACED] = None
+
+
+class Loss(Choice):
+    """`train.loss=mine`."""
+
+    name: str
+
+
+class Augmentation(Choice):
+    """`{type: mine}` in a list of operations."""
+
+    type: str
+
+
+model = Kind("model", Model, filled=("classes",))
+layer = Kind("layer", Layer)
+optimizer = Kind("optimizer", Optimizer, traced=("lr",))
+loss = Kind("loss", Loss, inputs=2)
+augmentation = Kind("augmentation", Augmentation, inputs=2)
+KINDS = model, layer, optimizer, loss, augmentation
