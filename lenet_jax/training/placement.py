@@ -12,11 +12,11 @@ import psutil
 from jax.sharding import Mesh
 
 from lenet_jax.config.run import Config
-from lenet_jax.cores import cores
+from lenet_jax.runtime.machine import cores
 from lenet_jax.errors import UserError
 from lenet_jax.training import hosts, lanes
 from lenet_jax.training.job import Job
-from lenet_jax.wording import counted
+from lenet_jax.text import counted
 
 MEMBER_AXIS, BATCH_AXIS = "members", "batch"
 EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
