@@ -2,28 +2,6 @@
 
 import os
 from collections.abc import Sequence
-<<<<<<< Updated upstream
-from dataclasses import dataclass
-from typing import Any
-
-import jax
-import numpy as np
-import psutil
-from jax.sharding import Mesh
-
-from lenet_jax.config.run import Config
-from lenet_jax.runtime.machine import cores
-from lenet_jax.errors import UserError
-from lenet_jax.training import hosts, lanes
-from lenet_jax.training.job import Job
-from lenet_jax.text import counted
-
-MEMBER_AXIS, BATCH_AXIS = "members", "batch"
-EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
-
-# In the units of `Recipe.step_cost`.
-BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more members or fewer images gain nothing.
-=======
 from typing import Any
 
 import jax
@@ -41,68 +19,10 @@ BUSY_ACCELERATOR = 10**11  # A step this large fills an accelerator, so more mem
 SHARED_STEP_COST, SHARED_PARAMETERS = 5 * 10**8, 2**19  # Below both, a loop is too short to hand to other cores.
 MEETING_COST, PARAMETER_COST = 2 * 10**7, 250  # For two shards to meet, and to sum one gradient.
 MOST_CPU_SHARDS = 16
->>>>>>> Stashed changes
 MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
 
-<<<<<<< Updated upstream
-@dataclass(frozen=True)
-class Placement:
-    """How one population lies on the devices: they take either different members, or shares of one member's batch."""
-
-    devices: tuple[Any, ...]
-    size: int = 1  # Members, with any copies that fill the last places.
-    shards: int = 1
-    streamed: bool = False
-    one_core: bool = False  # Whether a CPU runs each loop on one core.
-    lanes: bool = False  # Whether the devices are only a way to use one CPU's cores.
-
-    @property
-    def platform(self) -> str:
-        return self.devices[0].platform
-
-    @property
-    def mesh(self) -> Mesh:
-        return Mesh(np.array(self.devices).reshape(-1, self.shards), (MEMBER_AXIS, BATCH_AXIS))
-
-    @property
-    def members_per_device(self) -> int:
-        return self.size * self.shards // len(self.devices)
-
-    def __str__(self) -> str:
-        first, count = self.devices[0], len(self.devices)
-        kind = (
-            f"CPU, {counted(cores(), 'core')}"
-            if self.platform == "cpu"
-            else f"{self.platform.upper()}, {first.device_kind}"
-        )
-        if count > 1 and not self.lanes:
-            kind += f"; {count} devices" + f" in {jax.process_count()} processes" * hosts.several()
-        return kind + "; images stream from disk" * self.streamed
-
-
-def available(config: Config) -> list[Any]:
-    """The devices that a config may use."""
-    hosts.join()
-    try:
-        devices = jax.devices(None if config.device == "auto" else config.device)
-    except RuntimeError as error:
-        if config.device not in EXTRAS:
-            raise UserError(f"device={config.device}: {error}") from None
-        raise UserError(
-            f"device={config.device}: jax finds no {config.device.upper()}. If this machine has one, run "
-            f'`pip install ".[{EXTRAS[config.device]}]"` in the project\'s folder. Otherwise use device=auto.'
-        ) from None
-    if config.devices == "auto" or config.devices == len(devices):
-        return devices
-    if config.devices > len(devices) or hosts.several():
-        raise UserError(f"devices={config.devices}: jax finds {len(devices)}. Use that number, or devices=auto.")
-    return devices[: config.devices]
-
-
-=======
->>>>>>> Stashed changes
 def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
     """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
 
@@ -120,15 +40,6 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]
-<<<<<<< Updated upstream
-    one_core = cpu and (crowded or lanes.short_loops(job.recipe, 1))
-    if cpu and len(devices) == 1 and not crowded:
-        count = lanes.lane_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
-        threads = lanes.threads(job.recipe, count, cores())
-        one_core = threads < 2 * count or lanes.short_loops(job.recipe, count)
-        if count > 1 or threads < cores():
-            return Placement(lanes.lane_devices(count, threads), 1, count, streamed, one_core, lanes=True)
-=======
     one_core = cpu and (crowded or _short_loops(job.recipe, 1))
     if cpu and len(devices) == 1 and not crowded:
         count = cpu_shard_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
@@ -136,7 +47,6 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
         one_core = threads < 2 * count or _short_loops(job.recipe, count)
         if count > 1 or threads < cores():
             return Placement(shard_devices(count, threads), 1, count, streamed, one_core, cpu_shards=True)
->>>>>>> Stashed changes
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))
@@ -144,8 +54,6 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
     return Placement(tuple(devices), size=-(-members // (rounds * len(devices))) * len(devices), one_core=one_core)
 
 
-<<<<<<< Updated upstream
-=======
 def cpu_shard_count(recipe: Recipe, cores: int) -> int:
     """The number of CPU shards, a power of two, with which a step takes least."""
     meetings = 1 + 2 * recipe.architecture.count(BatchNorm)
@@ -165,7 +73,6 @@ def _threads(recipe: Recipe, shards: int, cores: int) -> int:
     return shards if (recipe.architecture.count(Conv) or shards > 1) and _short_loops(recipe, shards) else cores
 
 
->>>>>>> Stashed changes
 def _local_memory(devices: list[Any]) -> int:
     local = next(device for device in devices if device.process_index == jax.process_index())
     return (local.memory_stats() or {}).get("bytes_limit", 0)
