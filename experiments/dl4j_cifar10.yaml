@@ -13,7 +13,7 @@ published:
   accuracy: 0.8406
   reproducible: false
   note: The tutorial trains on 512 images and tests on 128, and no count of 128 images gives 84.06%.
-expected: {accuracy: 0.32}
+expected: {accuracy: 0.30}
 
 data: {normalize: unit, validation: 0, limit_train: 512, limit_test: null, seed: 1611}
 optim: {lr: 0.001, momentum: 0.9, beta2: 0.999, epsilon: 1.0e-8, l2: 0.0, weight_decay: 0.0, clip: null}

@@ -154,7 +154,7 @@ def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
     Of a sweep, the job with the best validation accuracy is returned, and its `sweep` holds them all.
     """
     from lenet_jax.cli.display import Display
-    from lenet_jax.compose.request import compose
+    from lenet_jax.config.compose.request import compose
     from lenet_jax.runner.launch import launch
     from lenet_jax.text import command
     from lenet_jax.training.observer import Observer

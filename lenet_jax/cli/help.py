@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from lenet_jax.cli.terminal import say
-from lenet_jax.compose.bundled import GROUPS, options
+from lenet_jax.config.compose.options import GROUPS, options
 
 INDENT = 26
 

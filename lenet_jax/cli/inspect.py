@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lenet_jax.cli.tables import show_architecture, show_table
 from lenet_jax.cli.terminal import say, track
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.run import Config
 from lenet_jax.data.audit import Audit
 from lenet_jax.data.collection import unreadable_error

@@ -10,7 +10,7 @@ from pathlib import Path
 from lenet_jax.cli.display import Display
 from lenet_jax.cli.tables import show_table
 from lenet_jax.cli.terminal import note, say, track
-from lenet_jax.compose.bundled import exists, options
+from lenet_jax.config.compose.options import exists, options
 from lenet_jax.errors import UserError
 from lenet_jax.runner.claims import FALLS_SHORT, Claim, check_data, judged, read_claim
 from lenet_jax.runner.launch import launch

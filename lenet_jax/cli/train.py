@@ -13,7 +13,7 @@ def run(arguments: Sequence[str]) -> int:
 
         show_help()
         return 0
-    from lenet_jax.compose.request import compose
+    from lenet_jax.config.compose.request import compose
 
     request = compose(arguments)
     if request.print_config:

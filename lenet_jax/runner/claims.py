@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lenet_jax.compose.experiment import Expected, read_experiment
-from lenet_jax.compose.request import Request, compose
+from lenet_jax.config.compose.experiment import Expected, read_experiment
+from lenet_jax.config.compose.request import Request, compose
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track

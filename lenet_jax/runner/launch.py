@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.compose.controls import Controls, steers
-from lenet_jax.compose.overrides import parse_override
-from lenet_jax.compose.request import Request
-from lenet_jax.compose.search import Search
+from lenet_jax.config.compose.controls import Controls, steers
+from lenet_jax.config.compose.overrides import parse_override
+from lenet_jax.config.compose.request import Request
+from lenet_jax.config.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local, Slurm
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.errors import UserError

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lenet_jax.compose.grid import Point
-from lenet_jax.compose.search import Search
+from lenet_jax.config.compose.grid import Point
+from lenet_jax.config.compose.search import Search
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError
 from lenet_jax.files import write_whole

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from lenet_jax.compose.grid import Point
-from lenet_jax.compose.search import Search
+from lenet_jax.config.compose.grid import Point
+from lenet_jax.config.compose.search import Search
 from lenet_jax.config.search import Choices, Interval
 from lenet_jax.errors import import_extra
 

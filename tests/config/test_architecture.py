@@ -1,7 +1,7 @@
 import pytest
 
-from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.layers import ModelSpec
 from lenet_jax.config.shapes import Shape
 from lenet_jax.errors import UserError

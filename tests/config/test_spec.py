@@ -1,6 +1,6 @@
 import pytest
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.spec import blanked, map_traced, traced_values
 
 

@@ -9,9 +9,9 @@ from PIL import Image
 
 from lenet_jax.cli.help import EXAMPLES
 from lenet_jax.cli.main import main
-from lenet_jax.compose.bundled import options
-from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.compose.options import options
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import FORMATS, DataSpec
 from lenet_jax.config.layers import Dense, ModelSpec
 from lenet_jax.config.shapes import Shape

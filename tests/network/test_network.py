@@ -7,10 +7,10 @@ import jax
 import numpy as np
 import pytest
 
-from lenet_jax.compose.schema import kinds, specs_in
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.layers import ActivationName, Layer, ModelSpec
+from lenet_jax.config.schema import kinds, specs_in
 from lenet_jax.config.shapes import Shape
 from lenet_jax.network import lowering, noise
 from lenet_jax.network.activations import ACTIVATIONS, activated

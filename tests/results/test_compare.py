@@ -155,7 +155,7 @@ def test_a_repeated_seed_counts_once_and_never_hides_a_divergence(add, groups, c
 
 @pytest.mark.parametrize("folder", ["outputs", "Läufe (2), 'alt'"])
 def test_one_seed_is_provisional_and_the_printed_command_adds_seeds(add, cli, tmp_path, folder):
-    from lenet_jax.compose.request import compose
+    from lenet_jax.config.compose.request import compose
 
     add({"optim": "adam"}, 0.9, seeds=[0])
     add({"optim.lr": 0.5}, 0.8, seeds=[1])

@@ -63,7 +63,7 @@ def test_a_config_reads_back_the_same_here_and_in_omegaconf(tmp_path_factory, te
 
 @pytest.mark.parametrize("model", ["lenet5_1998", "resnet"])
 def test_a_stored_config_can_be_run_again(tmp_path, model):
-    from lenet_jax.compose.request import compose
+    from lenet_jax.config.compose.request import compose
 
     config = make_config({"model": model, "optim": "adam", "schedule": "steps", "augment": "digits", "seed": 4})
     RunFolder(tmp_path).write_config(config)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from lenet_jax.compose.request import compose
 from lenet_jax.config.augment import AugmentSpec
+from lenet_jax.config.compose.request import compose
 from lenet_jax.training.augment import augmented, preview
 
 COUNT, HEIGHT, WIDTH, SLOPE = 300, 13, 17, 12

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pytest
 
-from lenet_jax.compose.bundled import options
-from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.compose.options import options
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.data.dataset import Dataset, Split
 from lenet_jax.network.initial import initial_weights

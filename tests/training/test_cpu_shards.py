@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.runner.launch import launch, resume
 from lenet_jax.training import compiling, placement

@@ -3,8 +3,8 @@ import numpy as np
 import optax
 import pytest
 
-from lenet_jax.compose.request import compose
 from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.shapes import Shape
 from lenet_jax.training.optimizer import make_optimizer
 from lenet_jax.training.schedule import rate_factor

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.model_file import read_model
 from lenet_jax.runner.launch import launch

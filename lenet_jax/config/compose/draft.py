@@ -5,14 +5,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from lenet_jax.compose import schema
-from lenet_jax.compose.bundled import GROUPS, expanded
-from lenet_jax.compose.mistakes import placed, shown, unknown_key, validated
-from lenet_jax.compose.overrides import PATH_KEYS, REMOVE, Override
-from lenet_jax.compose.references import interpolated
+from lenet_jax.config import schema
+from lenet_jax.config.compose.options import GROUPS, expanded
+from lenet_jax.config.compose.overrides import PATH_KEYS, REMOVE, Override
+from lenet_jax.config.compose.references import interpolated
 from lenet_jax.config.data import ONLY_FOR
 from lenet_jax.config.run import Config
 from lenet_jax.config.spec import Spec
+from lenet_jax.config.validation import placed, shown, unknown_key, validated
 from lenet_jax.errors import UserError, located
 
 

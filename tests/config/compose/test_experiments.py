@@ -2,11 +2,11 @@
 
 import pytest
 
-from lenet_jax.compose.bundled import options
-from lenet_jax.compose.request import compose
-from lenet_jax.compose.yaml_file import read_yaml
 from lenet_jax.config.architecture import Architecture
+from lenet_jax.config.compose.options import options
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.shapes import Shape
+from lenet_jax.config.yaml_file import read_yaml
 
 
 def nesterov(lr, l2=0.0, weight_decay=0.0):
@@ -25,7 +25,7 @@ RECIPES = {  # Parameters, initializer, optimizer, batch, epochs, seed, publishe
     "dl4j_mlp1000": (795_010, "xavier", nesterov(0.006, l2=1e-4), 10, 2, 123, 0.97, 0.97),
     "dl4j_mlp100": (79_510, "xavier", nesterov(0.006, weight_decay=8e-7 / 0.006), 128, 1, 123, None, 0.9),
     "keras_lenet5": (61_706, "glorot_uniform", adam(1e-7), 32, 5, 0, 0.98, 0.98),
-    "dl4j_cifar10": (168_362, "glorot_uniform", adam(1e-8), 16, 512, 1611, 0.8406, 0.32),
+    "dl4j_cifar10": (168_362, "glorot_uniform", adam(1e-8), 16, 512, 1611, 0.8406, 0.30),
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from lenet_jax.compose import schema
+from lenet_jax.config import schema
 from lenet_jax.config.registry import Choice
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, suggest

@@ -4,9 +4,9 @@ import functools
 import re
 from typing import Any
 
-from lenet_jax.compose import schema
-from lenet_jax.compose.mistakes import shown
+from lenet_jax.config import schema
 from lenet_jax.config.run import Config
+from lenet_jax.config.validation import shown
 from lenet_jax.errors import UserError
 
 MAX_TEXT = 10_000

@@ -4,16 +4,16 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lenet_jax.compose.bundled import GROUPS, options
-from lenet_jax.compose.controls import Controls
-from lenet_jax.compose.experiment import Figures
-from lenet_jax.compose.request import compose
-from lenet_jax.compose.schema import dotted_keys, kinds, specs_in
 from lenet_jax.config.augment import Operation
+from lenet_jax.config.compose.controls import Controls
+from lenet_jax.config.compose.experiment import Figures
+from lenet_jax.config.compose.options import GROUPS, options
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.layers import Layer
 from lenet_jax.config.run import Config
+from lenet_jax.config.schema import dotted_keys, kinds, specs_in
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 PAGES = {"data": "data.md", "launcher": "slurm.md", "search": "sweeps.md"}
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lenet_jax.compose.draft import Draft
-from lenet_jax.compose.grid import Grid, Point, distinct_configs
-from lenet_jax.compose.overrides import PATH_KEYS, Override
-from lenet_jax.compose.references import escaped
+from lenet_jax.config.compose.draft import Draft
+from lenet_jax.config.compose.grid import Grid, Point, distinct_configs
+from lenet_jax.config.compose.overrides import PATH_KEYS, Override
+from lenet_jax.config.compose.references import escaped
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval, SearchSpec
 from lenet_jax.errors import UserError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import RunFolder, find_runs
 from lenet_jax.results.metrics import Scores
 from lenet_jax.runner.launch import launch, resume

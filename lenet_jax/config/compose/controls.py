@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from lenet_jax.compose.bundled import find
-from lenet_jax.compose.draft import Draft
-from lenet_jax.compose.groups import read_section
-from lenet_jax.compose.mistakes import validated
-from lenet_jax.compose.overrides import Override
-from lenet_jax.compose.yaml_file import read_yaml
+from lenet_jax.config.compose.draft import Draft
+from lenet_jax.config.compose.groups import read_section
+from lenet_jax.config.compose.options import find
+from lenet_jax.config.compose.overrides import Override
 from lenet_jax.config.launcher import Launcher, Local
 from lenet_jax.config.search import SearchSpec
 from lenet_jax.config.spec import Spec
+from lenet_jax.config.validation import validated
+from lenet_jax.config.yaml_file import read_yaml
 from lenet_jax.errors import UserError
 
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from lenet_jax.compose.bundled import GROUPS, find
-from lenet_jax.compose.mistakes import shown, validated
-from lenet_jax.compose.overrides import Override, parse_override
-from lenet_jax.compose.yaml_file import read_yaml
+from lenet_jax.config.compose.options import GROUPS, find
+from lenet_jax.config.compose.overrides import Override, parse_override
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import MAX_JOBS, Choices
 from lenet_jax.config.spec import Spec
+from lenet_jax.config.validation import shown, validated
+from lenet_jax.config.yaml_file import read_yaml
 from lenet_jax.errors import UserError, located, suggest
 
 Accuracy = Annotated[float, Field(ge=0, le=1)]

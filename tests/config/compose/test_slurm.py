@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import submitit
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import find_runs
 from lenet_jax.runner import slurm
 from lenet_jax.runner.plan import plan

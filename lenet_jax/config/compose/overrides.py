@@ -12,10 +12,10 @@ from hydra.core.override_parser import types as grammar
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from lenet_jax.compose.bundled import GROUPS, SUFFIXES, exists, expanded, options
-from lenet_jax.compose.references import escaped
-from lenet_jax.compose.yaml_file import MAX_DEPTH
+from lenet_jax.config.compose.options import GROUPS, SUFFIXES, exists, expanded, options
+from lenet_jax.config.compose.references import escaped
 from lenet_jax.config.search import MAX_JOBS, Choices, Interval
+from lenet_jax.config.yaml_file import MAX_DEPTH
 from lenet_jax.errors import UserError, located
 
 MAX_LENGTH = 100_000

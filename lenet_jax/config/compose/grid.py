@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.compose.bundled import GROUPS, find, options
-from lenet_jax.compose.draft import Draft, NoSuchKeyError
-from lenet_jax.compose.experiment import Experiment
-from lenet_jax.compose.groups import LISTS, starting_draft
-from lenet_jax.compose.overrides import REMOVE, Override
+from lenet_jax.config.compose.draft import Draft, NoSuchKeyError
+from lenet_jax.config.compose.experiment import Experiment
+from lenet_jax.config.compose.groups import LISTS, starting_draft
+from lenet_jax.config.compose.options import GROUPS, find, options
+from lenet_jax.config.compose.overrides import REMOVE, Override
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import MAX_JOBS, Choices
 from lenet_jax.errors import UserError

@@ -11,7 +11,7 @@ GROUPS = ("model", "data", "optim", "schedule", "augment", "launcher")
 SUFFIXES = (".yaml", ".yml")
 
 # A wheel holds both folders inside the package; a checkout holds them beside it.
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 CONF = _ROOT / "conf"
 
@@ -55,7 +55,7 @@ def default_files(choices: dict[str, str]) -> list[tuple[str, Path]]:
     from hydra.plugins.config_source import ConfigResult
     from omegaconf import OmegaConf
 
-    from lenet_jax.compose.yaml_file import read_yaml
+    from lenet_jax.config.yaml_file import read_yaml
 
     class Source(FileConfigSource):
         def load_config(self, config_path: str) -> ConfigResult:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 from lenet_jax.errors import UserError
 
 

@@ -2,7 +2,7 @@ import pytest
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 
 
 def test_jobs_are_those_of_hydras_own_sweeper_in_its_order(one):

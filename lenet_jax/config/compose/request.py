@@ -8,13 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.compose.bundled import expanded
-from lenet_jax.compose.controls import Controls, steers
-from lenet_jax.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
-from lenet_jax.compose.grid import Grid, check_size, distinct_configs, points
-from lenet_jax.compose.overrides import FOLDER_KEYS, Override, parse_override
-from lenet_jax.compose.references import interpolated
-from lenet_jax.compose.search import Search
+from lenet_jax.config.compose.controls import Controls, steers
+from lenet_jax.config.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
+from lenet_jax.config.compose.grid import Grid, check_size, distinct_configs, points
+from lenet_jax.config.compose.options import expanded
+from lenet_jax.config.compose.overrides import FOLDER_KEYS, Override, parse_override
+from lenet_jax.config.compose.references import interpolated
+from lenet_jax.config.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from lenet_jax.compose.bundled import CONF, options
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.options import CONF, options
+from lenet_jax.config.compose.request import compose
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError
 from lenet_jax.results.folder import RunFolder
@@ -46,7 +46,7 @@ def test_composition_agrees_with_stock_hydra_and_works_inside_it(arguments, one)
 def test_composing_leaves_no_hydra_state_and_imports_nothing_heavy():
     script = """
 import sys
-from lenet_jax.compose.request import compose
+from lenet_jax.config.compose.request import compose
 compose(["experiment=keras_lenet5", "optim.lr=interval(0.1,1)", "data.validation=auto", "launcher=slurm"])
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf

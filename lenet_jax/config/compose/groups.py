@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.compose.bundled import GROUPS, default_files, options
-from lenet_jax.compose.draft import Draft
-from lenet_jax.compose.experiment import Experiment
-from lenet_jax.compose.mistakes import shown
-from lenet_jax.compose.yaml_file import read_yaml
+from lenet_jax.config.compose.draft import Draft
+from lenet_jax.config.compose.experiment import Experiment
+from lenet_jax.config.compose.options import GROUPS, default_files, options
+from lenet_jax.config.validation import shown
+from lenet_jax.config.yaml_file import read_yaml
 from lenet_jax.errors import UserError, located, suggest
 
 LISTS = {"model": "layers", "augment": "operations"}
