@@ -17,8 +17,12 @@ DETAIL = 512  # Pixels along a picture's longer side: enough for a pen line on a
 STEPS = ("inverted", "cropped", "thickened", f"fitted to {BOX}x{BOX}", "centred by mass")
 
 
+class BlankError(UserError):
+    """A sound picture in which no writing was found."""
+
+
 def clean_digit(picture: Image.Image, size: tuple[int, int]) -> tuple[Image.Image, tuple[str, ...]]:
-    """The cleaned picture, and the steps that were taken. A blank page raises `UserError`.
+    """The cleaned picture, and the steps that were taken. A blank page raises `BlankError`.
 
     A picture like those of training, light on black and of MNIST's size or the model's `size`, is left as it is.
     """
@@ -33,7 +37,7 @@ def clean_digit(picture: Image.Image, size: tuple[int, int]) -> tuple[Image.Imag
     inverted = is_dark_on_light(pixels)
     ink = find_ink(pixels if inverted else 255 - pixels)
     if ink is None:
-        raise UserError("it is blank, or its writing is too faint or too small to find")
+        raise BlankError("it is blank, or its writing is too faint or too small to find")
     bold = _thickened(ink)
     taken = (inverted, True, bold is not ink, True, True)
     return _centred(_fitted(bold)), tuple(compress(STEPS, taken))

@@ -3,19 +3,40 @@
 import numpy as np
 from scipy import ndimage
 
+from lenet_jax.inference.form_box import inside_of_box
+
 MIN_CONTRAST = 20  # In grey levels. Anything fainter is the grain of the paper.
 MIN_NOISE_RATIO = 7
+SURE_CONTRAST = 100  # No grain is this strong. Bold writing that leaves little paper can pass for it.
 MIN_EXTENT = 1 / 40  # Of the picture's longer side. Anything smaller is a speck.
 STROKE = 0.35  # The share of the strongest ink that counts as part of a stroke.
+LINE = 0.2  # The same for a box's line, which is often printed pale.
 
 
 def with_margin(grey: np.ndarray) -> np.ndarray:
-    """Put paper around a tall sliver. A `1` that is cut close fills its picture, and only the corners show paper."""
+    """Put paper around writing that is cropped tight."""
     height, width = grey.shape
-    if height < 2.5 * width:
+    light = grey >= (grey.min() + grey.max()) / 2
+    if _is_cropped_tight(~light):
+        paper = np.percentile(grey[light], 75)
+    elif _is_cropped_tight(light):
+        paper = np.percentile(grey[~light], 25)
+    elif height >= 2.5 * width:  # A `1` may fill its picture, and then only the corners show paper.
+        middle = grey[height // 3 : -height // 3, width // 3 : width - width // 3].mean()
+        paper = _corners(grey).min() if middle > _rim(grey).mean() else _corners(grey).max()
+    else:
         return grey
-    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]]
-    return np.pad(grey, height // 2, constant_values=corners[np.abs(corners - np.median(grey[:, width // 2])).argmax()])
+    return np.pad(grey, max(height, width) // 2, constant_values=paper)
+
+
+def _is_cropped_tight(ink: np.ndarray) -> bool:
+    """Whether one mark reaches all four sides, and so cuts the paper along them into pieces."""
+    if not ink.any() or (_rim(ink).mean() > 0.5 and _corners(ink).any()):
+        return False
+    marks, _ = ndimage.label(ink, np.ones((3, 3)))
+    if all(marks[box].shape != ink.shape for box in ndimage.find_objects(marks)):
+        return False
+    return np.count_nonzero(np.unique(_rim(ndimage.label(~ink)[0]))) > 1
 
 
 def is_dark_on_light(grey: np.ndarray) -> bool:
@@ -26,18 +47,24 @@ def is_dark_on_light(grey: np.ndarray) -> bool:
     # What is light may be chalk on a board, or a sheet on a dark table. A sheet is broad, and fills its box.
     (top, left), (bottom, right) = np.percentile(np.argwhere(light), [2, 98], axis=0).astype(int)
     sheet = light[top : bottom + 1, left : right + 1]
-    return bool(sheet.mean() > 0.75 and min(sheet.shape) > 0.5 * max(sheet.shape))
+    is_filled = sheet.mean() > (0.5 if _rim(sheet).mean() > 0.9 else 0.75)
+    return bool(is_filled and min(sheet.shape) > 0.5 * max(sheet.shape))
 
 
 def find_ink(grey: np.ndarray) -> np.ndarray | None:
     """The strength, from 0 to 1, of dark writing on light paper, cropped to the writing. None for a blank page."""
     darkness = _darkness(grey)
     palest, paper = np.percentile(darkness, [5, 25])
-    if darkness.max() - paper < max(MIN_CONTRAST, MIN_NOISE_RATIO * (paper - palest)):
+    faintest = np.clip(MIN_NOISE_RATIO * (paper - palest), MIN_CONTRAST, SURE_CONTRAST)
+    if darkness.max() - paper < faintest:
         return None
     if _rim(darkness - paper).max() > STROKE * (darkness.max() - paper):
         # The picture is cut close, so what is dark along its edge is more writing, and no shadow.
         darkness = _darkness(grey, surround=np.percentile(_rim(grey), 75))
+    if (inside := inside_of_box(darkness - paper > max(faintest, LINE * (darkness.max() - paper)))) is not None:
+        darkness *= inside
+        if darkness.max() - paper < faintest:
+            return None
     darkness -= paper
     contrast = darkness.max()
     writing = _without_specks(darkness > STROKE * contrast)
@@ -73,3 +100,7 @@ def _box(mask: np.ndarray) -> tuple[slice, ...]:
 
 def _rim(pixels: np.ndarray) -> np.ndarray:
     return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+
+
+def _corners(pixels: np.ndarray) -> np.ndarray:
+    return pixels[[0, 0, -1, -1], [0, -1, 0, -1]]

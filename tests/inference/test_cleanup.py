@@ -35,7 +35,18 @@ def cut_close(digit):
     return ImageOps.invert(large.crop(large.point(lambda value: 255 * (value > 100)).getbbox()))
 
 
+def boxed(digit, line=0, pen=30, turn=0):
+    page = Image.new("L", (200, 160), 235)
+    ImageDraw.Draw(page).rectangle((40, 14, 160, 146), outline=line, width=3)
+    page = page.rotate(turn, Image.Resampling.BILINEAR, fillcolor=235)
+    return picture(np.minimum(page, 235 - (235 - pen) * ink(digit, corner=(24, 44))))
+
+
 SCENES = {
+    "in a box": boxed,
+    "in a box that is turned": lambda digit: boxed(digit, turn=5),
+    "in a pale box": lambda digit: boxed(digit, line=160),
+    "in pencil, in a black box": lambda digit: boxed(digit, pen=170),
     "inverted": lambda digit: picture(255 - digit),
     "chalk on a board": lambda digit: picture(40 + 190 * ink(digit)),
     "in shade, with grain and a speck": photographed,
@@ -61,6 +72,23 @@ def test_a_digit_comes_back_nearly_as_mnist_has_it(scene, digits):
 
     assert np.mean(likeness) > 0.9
     assert min(likeness) > 0.6
+
+
+def test_a_bold_digit_that_is_cropped_tight_is_not_blank(digits):
+    heavy = np.argsort([np.asarray(cut_close(digit)).mean() for digit in digits.images[:1500]])[:40]
+
+    for digit in digits.images[heavy]:
+        cleaned = np.asarray(clean_digit(cut_close(digit), SIZE)[0])
+        assert np.corrcoef(digit.ravel(), cleaned.ravel())[0, 1] > 0.6
+
+
+def test_an_oval_is_a_zero_and_no_box():
+    page = Image.new("L", (200, 200), 235)
+    ImageDraw.Draw(page).ellipse((50, 30, 150, 170), outline=0, width=3)
+
+    cleaned = np.asarray(clean_digit(page, SIZE)[0])
+
+    assert (cleaned[14, 14], cleaned[14, :14].max() > 200, cleaned[14, 14:].max() > 200) == (0, True, True)
 
 
 def test_a_thin_line_on_a_large_page_is_thickened_fitted_and_centred():
@@ -93,8 +121,9 @@ def test_a_small_digit_in_a_corner_of_an_mnist_sized_picture_is_not_left_there(d
         np.linspace(120, 200, 300) + np.random.default_rng(0).normal(0, 6, (300, 300)),
         np.pad(np.zeros((2, 2)), 150, constant_values=240),
         np.pad(np.full((150, 200), 220), 50, constant_values=35),
+        np.asarray(boxed(np.zeros(SIZE, np.uint8))),
     ],
-    ids=["black", "white", "one pixel", "grain in uneven light", "a speck", "a sheet on a table"],
+    ids=["black", "white", "one pixel", "grain in uneven light", "a speck", "a sheet on a table", "an empty box"],
 )
 def test_a_blank_page_is_refused(page):
     with pytest.raises(UserError, match="blank"):
