@@ -58,6 +58,8 @@ def _read(listing: Listing, options: Options, track: Track) -> Source:
     wanted = named.format if named else options.name
     if named and wanted not in present and present[:1] == ["folder"]:  # Such sets are often passed on as pictures.
         wanted = "folder"
+    if options.name == "emnist" and wanted not in present and "csv" in present:
+        wanted = "csv"
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
     source = READERS[wanted].read(listing, options, track)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import Listing
+from lenet_jax.data.readers.masks import find_masks
 from lenet_jax.data.readers.source import Block, Options, Part, Source, part_named
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
@@ -50,7 +51,8 @@ class _Folder:
 
 def read(listing: Listing, options: Options, track: Track) -> Source:
     """Label each picture by the folder that it is in."""
-    root, ignored = _tree(listing)
+    masks = find_masks([file for file in listing.files if file.is_picture])
+    root, ignored = _tree(replace(listing, files=[file for file in listing.files if file.name not in masks]))
     if not root.is_filled:
         raise UserError(f"found no images. {_LAYOUT}")
     blocks = [_block(part, classes, options) for part, classes in _splits(_unwrapped(root)).items() if classes]
@@ -61,7 +63,11 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     unlabelled = sorted(picture.name for picture in root.all_pictures() if picture.name not in used)
     notes = [
         f"Ignored {counted(len(names), noun)}{why} ({some(names, 2)})."
-        for names, noun, why in ((ignored, "stray file", ""), (unlabelled, "image", " in no class folder of a split"))
+        for names, noun, why in (
+            (sorted(masks), "mask", " beside the photos"),
+            (ignored, "stray file", ""),
+            (unlabelled, "image", " in no class folder of a split"),
+        )
         if names
     ]
     return Source(blocks, notes=notes)
@@ -149,4 +155,14 @@ def _block(part: Part, classes: list[tuple[str, _Folder]], options: Options) -> 
     if empty and part == Part.TRAIN and not options.for_model:
         raise UserError(f"found no images to train on in the class {some(empty)}. Add some, or remove the folder.")
     labels = np.repeat([name for name, _ in classes], [len(found) for found in pictures])
-    return Block(str(part), part, [picture for found in pictures for picture in found], labels)
+    subfolders = np.array([subfolder for name, folder in classes for subfolder in _subfolders(name, folder)], object)
+    return Block(str(part), part, [picture for found in pictures for picture in found], labels, subfolders=subfolders)
+
+
+def _subfolders(label: str, folder: _Folder) -> list[str]:
+    """For each picture of a class, its first folder below the class's. A wrapper such as `images` does not count."""
+    while (
+        not folder.pictures and len(folder.filled) == 1 and folder.filled[0].name.lower() in ("images", label.lower())
+    ):
+        folder = folder.filled[0]
+    return [""] * len(folder.pictures) + [child.name for child in folder.filled for _ in child.all_pictures()]

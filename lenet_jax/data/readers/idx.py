@@ -2,7 +2,6 @@
 
 import math
 import re
-import string
 import struct
 from collections.abc import Sequence
 
@@ -11,6 +10,7 @@ import numpy as np
 from lenet_jax.data.files.entries import Entry, unpacked
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import check_expansion
+from lenet_jax.data.readers import emnist
 from lenet_jax.data.readers.source import Block, Options, Source, one_for_each_part, part_of_file
 from lenet_jax.data.scratch import spooled
 from lenet_jax.errors import UserError
@@ -18,16 +18,6 @@ from lenet_jax.progress import Track
 
 _NAME = re.compile(r"(.*?)(images|labels)(.*?)[-._]idx\d?(?:[-._][a-z]*)?(?:\.gz)?")
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-
-_MERGED = dict(enumerate(string.digits + string.ascii_uppercase + "abdefghnqrt"))
-_EMNIST_CLASSES = {
-    "balanced": _MERGED,
-    "bymerge": _MERGED,
-    "byclass": dict(enumerate(string.digits + string.ascii_uppercase + string.ascii_lowercase)),
-    "letters": dict(enumerate(string.ascii_uppercase, start=1)),
-    "digits": dict(enumerate(string.digits)),
-    "mnist": dict(enumerate(string.digits)),
-}
 
 
 def pair_name(filename: str) -> str | None:
@@ -40,9 +30,9 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     """Read every pair of files. The names say which split each is."""
     files = [file for file in listing.files if pair_name(file.filename) is not None]
     if options.name == "emnist":
-        files = [file for file in files if file.filename.startswith(f"emnist-{options.split or 'balanced'}-")]
+        files = [file for file in files if file.filename.startswith(emnist.prefix(options.split))]
     if not files:
-        example = f"emnist-{options.split or 'balanced'}-train" if options.name == "emnist" else "train"
+        example = f"{emnist.prefix(options.split)}train" if options.name == "emnist" else "train"
         raise UserError(f"found no IDX files, such as `{example}-images-idx3-ubyte.gz`.")
     pairs = _pairs(files)
     blocks = []
@@ -50,7 +40,7 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         where = f"{images.name} and {labels.name}"
         blocks.append(Block(where, part_of_file(images.name), _upright(images), _read_array(labels)))
         one_for_each_part(blocks)
-    return Source(blocks, _emnist_classes(pairs[0][0]))
+    return Source(blocks, emnist.classes(pairs[0][0].filename))
 
 
 def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:
@@ -58,15 +48,8 @@ def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.nda
     return {} if "labels" in file.filename else {"": _upright(file)}
 
 
-def _emnist_classes(file: Entry) -> dict[int, str] | None:
-    match = re.match(r"emnist-([a-z]+)-", file.filename)
-    return _EMNIST_CLASSES.get(match[1]) if match else None
-
-
 def _upright(file: Entry) -> np.ndarray:
-    """EMNIST stores its images transposed."""
-    images = _read_array(file)
-    return images.swapaxes(1, 2) if _emnist_classes(file) and images.ndim == 3 else images
+    return emnist.upright(_read_array(file), file.filename)
 
 
 def _pairs(files: Sequence[Entry]) -> list[tuple[Entry, Entry]]:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import IO
 
@@ -12,6 +13,7 @@ import numpy as np
 from lenet_jax.data.files.entries import Entry, unpacked
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.limits import MAX_COLUMNS, MAX_LINE, check_expansion
+from lenet_jax.data.readers import emnist
 from lenet_jax.data.readers.columns import Columns, check_label_is_first, find_columns, is_number
 from lenet_jax.data.readers.source import Block, Options, Part, Source, one_for_each_part, part_named, part_of_file
 from lenet_jax.data.scratch import PIECE_BYTES, append, mapped, scratch_file
@@ -35,12 +37,19 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     if len(files) != 1:
         files = [file for file in files if file.filename.endswith(SUFFIXES)]
         files = [file for file in files if part_named(file.filename) is not None] or files
+    if options.name == "emnist":
+        files = [file for file in files if file.filename.startswith(emnist.prefix(options.split))]
+        if not files:
+            raise UserError(
+                f"found no `{emnist.prefix(options.split)}train.csv`. Set `data.split` to one that is there."
+            )
     if not files:
         raise UserError("found no file that ends in `.csv`.")
+    names = emnist.classes(files[0].filename)
     notes = [
         f"Ignored `{file.name}`, whose name is that of no split."
         for file in listing.files
-        if file not in files and file.filename.endswith(SUFFIXES)
+        if file not in files and file.filename.endswith(SUFFIXES) and not names
     ]
     blocks: list[Block] = []
     for file in sorted(files, key=lambda file: file.name):
@@ -58,6 +67,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
             one_for_each_part(blocks)
     if not blocks:
         raise UserError("none of its files has labels.")
+    if names and all(label.isdecimal() for block in blocks for label in block.labels):
+        return Source([replace(block, labels=block.labels.astype(float)) for block in blocks], names, notes)
     return Source(blocks, notes=notes)
 
 
@@ -81,7 +92,7 @@ def _read_rows(file: Entry, options: Options, track: Track) -> tuple[np.ndarray,
                     first_lines.setdefault(labels[-1], line)
                 for column in columns.others:
                     del cells[column]
-            append(spool, _pixels(batch)[:, columns.order])
+            append(spool, emnist.upright(_pixels(batch)[:, columns.order], file.filename))
             count += len(batch)
         if not count:
             raise UserError("it has a header, but no rows of pixels.")
