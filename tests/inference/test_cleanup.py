@@ -77,9 +77,10 @@ def test_a_digit_comes_back_nearly_as_mnist_has_it(scene, digits):
 def test_a_bold_digit_that_is_cropped_tight_is_not_blank(digits):
     heavy = np.argsort([np.asarray(cut_close(digit)).mean() for digit in digits.images[:1500]])[:40]
 
-    for digit in digits.images[heavy]:
-        cleaned = np.asarray(clean_digit(cut_close(digit), SIZE)[0])
-        assert np.corrcoef(digit.ravel(), cleaned.ravel())[0, 1] > 0.6
+    cleaned = np.stack([clean_digit(cut_close(digit), SIZE)[0] for digit in digits.images[heavy]])
+
+    assert np.corrcoef(digits.images[heavy].ravel(), cleaned.ravel())[0, 1] > 0.9
+    assert cleaned.sum(axis=(1, 2)) == pytest.approx(digits.images[heavy].sum(axis=(1, 2)), rel=0.35)
 
 
 def test_an_oval_is_a_zero_and_no_box():
