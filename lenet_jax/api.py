@@ -14,7 +14,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.objects import read_objects
-from lenet_jax.results.comparing.comparison import compare
+from lenet_jax.results.comparison import compare
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model

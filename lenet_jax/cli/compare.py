@@ -9,7 +9,7 @@ from lenet_jax.cli.tables import show_comparison, show_skipped
 from lenet_jax.cli.terminal import note
 from lenet_jax.errors import UserError
 from lenet_jax.files import expanded, write_whole
-from lenet_jax.results.comparing.comparison import compare
+from lenet_jax.results.comparison import compare
 
 
 def run(arguments: Sequence[str]) -> int:

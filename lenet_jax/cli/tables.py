@@ -13,7 +13,7 @@ from lenet_jax.text import counted
 
 if TYPE_CHECKING:
     from lenet_jax.config.architecture import Architecture
-    from lenet_jax.results.comparing.comparison import Comparison
+    from lenet_jax.results.comparison import Comparison
 
 MAX_MATRIX_CLASSES = 30
 MAX_HEADING_LENGTH = 5

@@ -22,7 +22,7 @@ INERT_KEYS = (
     "train.log_every",
     "train.tensorboard",
 )
-# The groups whose `name` picks an option that brings other keys with it.
+# The config groups whose `name` picks an option that brings other keys with it.
 GROUPS = ("model", "optim", "schedule", "augment")
 LISTS = ("model.layers", "augment.operations")
 MAX_KEYS_OF_A_LIST = 6

@@ -11,7 +11,7 @@ from lenet_jax.runner.session import Session
 from lenet_jax.runtime.hosts import by_leader
 
 if TYPE_CHECKING:
-    from lenet_jax.results.comparing.comparison import Comparison
+    from lenet_jax.results.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def conclude(session: Session) -> Outcome:
 
         write_report(runs[0])
         return outcome
-    from lenet_jax.results.comparing.comparison import compare
+    from lenet_jax.results.comparison import compare
 
     comparison = compare(session.folder)
     write_whole(session.folder / REPORT, comparison.to_html())

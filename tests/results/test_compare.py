@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from lenet_jax.results.comparing.comparison import compare
+from lenet_jax.results.comparison import compare
 from tests.results.runs import make_config, make_run
 
 
@@ -187,7 +187,7 @@ def test_a_setting_far_behind_is_not_tied_for_having_wild_seeds(tmp_path):
         for seed, share in enumerate(shares):
             make_run(tmp_path / f"{lr}-{seed}", {"optim.lr": lr, "seed": seed}, share)
 
-    groups = compare(tmp_path).tables[0].groups
+    groups = compare(tmp_path).tables[0].variants
 
     assert [group.verdict for group in groups] == ["best", "tied", "unranked"]
     assert "Even its best seed is behind" in groups[2].reason
@@ -313,3 +313,12 @@ def test_compare_imports_nothing_heavy(add, tmp_path):
 
     assert "numpy" in modules
     assert not {"jax", "hydra", "scipy", "jinja2"} & set(modules)
+
+
+def test_four_images_to_none_is_no_evidence_but_a_gap_that_no_seed_explains_is(tmp_path):
+    for rate, wrong in {0.1: 10, 0.2: 14}.items():
+        make_run(tmp_path / "near" / str(rate), {"optim.lr": rate}, np.arange(1000) >= wrong)
+    make_run(tmp_path / "far", {"optim.lr": 0.3}, np.arange(1000) >= 100)
+
+    assert [row["verdict"] for row in compare(tmp_path / "near").to_json()[0]["groups"]] == ["best", "tied"]
+    assert [row["verdict"] for row in compare(tmp_path).to_json()[0]["groups"]] == ["best", "tied", "worse"]

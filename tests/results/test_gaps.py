@@ -1,8 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from lenet_jax.results.comparing.gaps import Evidence, Replicate, gaps_to_best, student_quantile
+from lenet_jax.results.comparing import gaps
+from lenet_jax.results.comparing.gaps import Evidence, Replicate, gap_between, student_quantile
 
 IMAGES = 5_000
 
@@ -20,8 +23,8 @@ def simulated(random, accuracy, errors):
 
 
 def worse(settings):
-    gaps = gaps_to_best(settings, int(np.argmax([each.accuracy for each in settings])))
-    return [gap is not None and gap.low > 0 for gap in gaps]
+    best, count = max(settings, key=lambda each: each.accuracy), len(settings)
+    return [each is not best and gap_between(best, each, count * (count - 1)).low > 0 for each in settings]
 
 
 def rates(errors, trials):
@@ -53,20 +56,24 @@ def lone(right):
     return Evidence([Replicate(0, 0, right)])
 
 
-@pytest.mark.parametrize(("fixed", "broke"), [(20, 10), (22, 10), (3, 0), (5, 0), (120, 100), (140, 100)])
-def test_two_lone_runs_get_the_verdict_of_mcnemars_test(fixed, broke):
-    images = np.arange(1000)
-    first, second = images >= broke, (images < broke) | (images >= broke + fixed)
+def test_two_lone_runs_are_never_told_apart_on_fewer_images_than_an_exact_test_needs():
+    images, told_apart = np.arange(1000), []
+    for fixed, broke in itertools.product(range(1, 60), range(12)):
+        first, second = images >= broke, (images < broke) | (images >= broke + fixed)
+        if fixed > broke and worse([lone(first), lone(second)])[1]:
+            told_apart.append((fixed, broke))
 
-    assert worse([lone(first), lone(second)])[1] == (stats.chi2.sf((fixed - broke) ** 2 / (fixed + broke), 1) < 0.05)
+    assert all(stats.binomtest(fixed, fixed + broke).pvalue < 0.05 for fixed, broke in told_apart)
+    assert {(12, 0), (59, 5)} <= set(told_apart)
 
 
-def test_with_very_many_images_the_interval_is_welchs():
+def test_with_very_many_images_and_no_guess_the_interval_is_welchs(monkeypatch):
+    monkeypatch.setattr(gaps, "SEED_SWAY", 0)
     images = np.arange(1_000_000) / 1_000_000
     scores = [0.90, 0.93, 0.95, 0.91], [0.80, 0.88, 0.86]
     settings = [Evidence([Replicate(seed, 0, images < score) for seed, score in enumerate(each)]) for each in scores]
 
-    assert gaps_to_best(settings, 0)[1][1:] == pytest.approx(
+    assert gap_between(*settings)[1:] == pytest.approx(
         stats.ttest_ind(*scores, equal_var=False).confidence_interval(), abs=2e-4
     )
 

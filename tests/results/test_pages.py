@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lenet_jax.results.comparing.comparison import compare
+from lenet_jax.results.comparison import compare
 from lenet_jax.results.pages import lettering
-from lenet_jax.results.pages.charts import BOTTOM, TOP, Point, Series, chart, curve
+from lenet_jax.results.pages.charts import BOTTOM, TOP, Mark, Series, chart, curve
 from lenet_jax.results.pages.pictures import cell_colours
 from lenet_jax.results.pages.run import write_report
 from tests.results.runs import make_model, make_run
@@ -142,14 +142,14 @@ def test_a_curve_spans_its_runs_and_skips_what_is_not_finite():
 
 @pytest.mark.parametrize("values", [(0.5, 0.5), (0.0, 0.0), (0.9912, 0.9915), (1e-9, 3e-9), (2.0, 1e30)])
 def test_points_lie_inside_a_chart_with_distinct_ticks(values):
-    found = chart("", "", [Series("", "", [Point(x, y, y, y) for x, y in enumerate(values)])])
+    found = chart("", "", [Series("", "", [Mark(x, y, y, y) for x, y in enumerate(values)])])
 
     assert all(TOP <= point.y <= BOTTOM for point in found.series[0].points)
     assert len({text for _, text in found.y_ticks}) == len(found.y_ticks) > 0
 
 
 def test_one_point_is_no_curve_but_is_a_dot_on_a_named_axis():
-    series = [Series("", "", [Point(1, 0.5, 0.5, 0.5)])]
+    series = [Series("", "", [Mark(1, 0.5, 0.5, 0.5)])]
 
     assert chart("", "", series) is None
     assert len(chart("", "", series, x_ticks=[(1, "adam")]).series[0].points) == 1

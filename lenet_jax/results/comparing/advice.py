@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lenet_jax.results.comparing.groups import Group
+from lenet_jax.results.comparing.variants import Variant
 from lenet_jax.results.folder import CONFIG
 from lenet_jax.results.settings import is_number, value_text
 from lenet_jax.text import command, listed
@@ -22,11 +22,11 @@ class Note(NamedTuple):
     command: str | None = None
 
 
-def advice(groups: Sequence[Group]) -> Iterator[Note]:
-    """Notes on groups that are in ranked order. They name groups by row number."""
+def advice(variants: Sequence[Variant]) -> Iterator[Note]:
+    """Notes on variants that are in ranked order. They name variants by row number."""
     rows: dict[int | str | None, list[str]] = {}
-    for row, group in enumerate(groups, 1):
-        rows.setdefault(group.reason or group.ranking, []).append(str(row))
+    for row, variant in enumerate(variants, 1):
+        rows.setdefault(variant.reason or variant.ranking, []).append(str(row))
     rankings = [key for key in rows if isinstance(key, int)]
     if len(rankings) > 1:
         spans = "; ".join(f"{rows[key][0]} to {rows[key][-1]}" for key in rankings)
@@ -35,22 +35,22 @@ def advice(groups: Sequence[Group]) -> Iterator[Note]:
         if isinstance(reason, str):
             yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}: {reason}")
     for ranking in rankings:
-        pool = [group for group in groups if group.ranking == ranking]
-        if len(groups) > 1:
+        pool = [variant for variant in variants if variant.ranking == ranking]
+        if len(variants) > 1:
             yield Note(f"The best setting's runs: {listed([_nearby(folder) for folder in pool[0].folders])}")
         if pool[0].provisional:
             yield _more_seeds(pool)
-        yield from _edges(pool[0], [group for group in groups if group.ranking in (ranking, None)])
+        yield from _edges(pool[0], [variant for variant in variants if variant.ranking in (ranking, None)])
 
 
-def _more_seeds(pool: list[Group]) -> Note:
-    lone = [group for group in pool if len(group.runs) < 2 * len({run.fold for run in group.runs})]
+def _more_seeds(pool: list[Variant]) -> Note:
+    lone = [variant for variant in pool if len(variant.runs) < 2 * len({run.fold for run in variant.runs})]
     chosen = lone[:MAX_REPEATED_SETTINGS]
-    runs = [run for group in chosen for run in group.runs]
+    runs = [run for variant in chosen for run in variant.runs]
     used = {run.seed for run in runs}
     seeds = itertools.islice((seed for seed in itertools.count() if seed not in used), WANTED_SEEDS - 1)
     words = [
-        "experiment=" + ",".join(_override_text(group.folders[0] / CONFIG) for group in chosen),
+        "experiment=" + ",".join(_override_text(variant.folders[0] / CONFIG) for variant in chosen),
         "seed=" + ",".join(map(str, seeds)),
     ]
     if len(folds := sorted({run.fold for run in runs})) > 1:
@@ -73,11 +73,13 @@ def _override_text(path: Path) -> str:
     return text if re.fullmatch(r"[\w/.-]+", text, re.ASCII) else '"' + text.replace('"', '\\"') + '"'
 
 
-def _edges(best: Group, groups: list[Group]) -> Iterator[Note]:
+def _edges(best: Variant, variants: list[Variant]) -> Iterator[Note]:
     choices = {key: value for key, value in best.settings.items() if isinstance(value, str)}
-    alike = [group for group in groups if all(group.settings.get(key) == value for key, value in choices.items())]
+    alike = [
+        variant for variant in variants if all(variant.settings.get(key) == value for key, value in choices.items())
+    ]
     for key, value in best.settings.items():
-        tried = {group.settings[key] for group in alike if is_number(group.settings.get(key))}
+        tried = {variant.settings[key] for variant in alike if is_number(variant.settings.get(key))}
         # Nothing lies below zero, and the split's settings are not there to be tuned.
         if is_number(value) and value and len(tried) > 1 and not key.startswith("data."):
             for edge, side in ((min(tried), "low"), (max(tried), "high")):

@@ -5,20 +5,22 @@ Seeds and validation images are both random samples, so the variance of a gap ha
 
 import copy
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 CONFIDENCE = 0.95
 MAX_FREEDOM = 1_000
+SEED_SWAY = 0.22
+"""The most that a seed moves accuracy, as a standard deviation, for each image in doubt. See docs/comparing.md."""
 
 
 class Replicate(NamedTuple):
-    """One run: its seed, what identifies its validation images, and which of them it got right."""
+    """One run: its seed, its fold, and which of the validation images it got right."""
 
     seed: int
-    fold: Hashable
+    fold: int
     right: np.ndarray
 
 
@@ -41,11 +43,12 @@ class Evidence:
     """What the replicates of one setting say. Every fold counts equally, however many seeds it has."""
 
     def __init__(self, replicates: Sequence[Replicate]) -> None:
-        folds: dict[Hashable, list[Replicate]] = {}
+        folds: dict[int, list[Replicate]] = {}
         for replicate in replicates:
             folds.setdefault(replicate.fold, []).append(replicate)
-        self.images = {fold: np.mean([run.right for run in runs], axis=0) for fold, runs in folds.items()}
-        accuracies = {fold: images.mean() for fold, images in self.images.items()}
+        # For each fold, the share of seeds that got each image right.
+        self.images = [np.mean([run.right for run in folds[fold]], axis=0) for fold in sorted(folds)]
+        accuracies = {fold: images.mean() for fold, images in zip(sorted(folds), self.images, strict=True)}
         self.accuracy = float(np.mean(list(accuracies.values())))
         self.seeds = min(map(len, folds.values()))
         luck: dict[int, list[float]] = {}
@@ -62,34 +65,36 @@ class Evidence:
         return lucky
 
 
-def gaps_to_best(settings: Sequence[Evidence], best: int) -> list[Gap | None]:
-    """Each setting's gap to the best, which itself has none. All must have the same validation images."""
-    # The best was picked after seeing the scores, so every pair counts as a comparison, and both of its tails.
-    tail = (1 - CONFIDENCE) / max(len(settings) * (len(settings) - 1), 1)
-    return [None if index == best else _gap(settings[best], other, tail) for index, other in enumerate(settings)]
+def gap_between(best: Evidence, other: Evidence, comparisons: int = 2) -> Gap:
+    """How far `other` is behind, on the same validation images.
 
-
-def _gap(best: Evidence, other: Evidence, tail: float) -> Gap:
-    differences = [best.images[fold] - other.images[fold] for fold in best.images]
+    The best is picked after seeing the scores, so `comparisons` counts every pair that could have come up, in both
+    orders.
+    """
+    differences = [first - second for first, second in zip(best.images, other.images, strict=True)]
     # Squares are taken about zero, as in McNemar's test, so that a handful of images cannot seem certain.
     from_images = sum(np.mean(each**2) / len(each) for each in differences) / len(differences) ** 2
-    terms = [Noise(float(from_images), math.inf), *_training_noise(best, other, differences)]
+    terms = [Noise(float(from_images), math.inf), *_seed_noise(best, other), *_seed_noise(other, best)]
+    if best.seeds == other.seeds == 1 and (folds := len(differences)) > 1:
+        terms.append(Noise(float(np.var([each.mean() for each in differences], ddof=1)) / folds, folds - 1))
     variance = sum(term.variance for term in terms)
     # Satterthwaite's degrees of freedom.
     unsteadiness = sum((term.variance / variance) ** 2 / term.freedom for term in terms) if variance else 0
-    margin = student_quantile(tail, 1 / max(unsteadiness, 1 / MAX_FREEDOM)) * math.sqrt(variance)
-    gap = best.accuracy - other.accuracy
+    quantile = student_quantile((1 - CONFIDENCE) / comparisons, 1 / max(unsteadiness, 1 / MAX_FREEDOM))
+    one_image = 1 / sum(map(len, differences))  # The continuity correction: images come in whole numbers.
+    gap, margin = best.accuracy - other.accuracy, quantile * math.sqrt(variance) + one_image
     return Gap(gap, max(gap - margin, -1.0), min(gap + margin, 1.0))
 
 
-def _training_noise(first: Evidence, second: Evidence, differences: list[np.ndarray]) -> list[Noise]:
-    repeated = [each for each in (first, second) if each.seeds > 1]
-    if len(repeated) == 2:
-        return [Noise(each.seed_variance / each.seeds, each.seeds - 1) for each in repeated]
-    if (folds := len(differences)) > 1:
-        return [Noise(float(np.var([each.mean() for each in differences], ddof=1)) / folds, folds - 1)]
-    # A lone run is taken to be as noisy as the other setting's runs. Two lone runs say nothing of seeds.
-    return [Noise(each.seed_variance * (1 + 1 / each.seeds), each.seeds - 1) for each in repeated]
+def _seed_noise(own: Evidence, rival: Evidence) -> list[Noise]:
+    """The variance that seeds give to `own`'s mean: their spread, and a guess that fades as seeds are added."""
+    pairs = zip(own.images, rival.images, strict=True)
+    disagreement = float(np.mean([np.mean(first + second - 2 * first * second) for first, second in pairs]))
+    guess = (SEED_SWAY * min(disagreement, own.accuracy * (1 - own.accuracy))) ** 2
+    if own.seeds > 1:
+        return [Noise(guess / own.seeds**2, math.inf), Noise(own.seed_variance / own.seeds, own.seeds - 1)]
+    # A lone run is taken to be at least as noisy as its rival's runs.
+    return [Noise(rival.seed_variance, rival.seeds - 1) if rival.seed_variance > guess else Noise(guess, math.inf)]
 
 
 _ANGLES = np.concatenate([np.geomspace(1e-14, 0.1, 2_000, endpoint=False), np.linspace(0.1, math.pi / 2, 3_000)])

@@ -1,11 +1,11 @@
-"""The groups that share a test set, as a ranked table."""
+"""The variants that share a test set, as a ranked table."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lenet_jax.results.comparing.advice import Note, advice
-from lenet_jax.results.comparing.groups import Group, Summary
 from lenet_jax.results.comparing.ranking import ranked
+from lenet_jax.results.comparing.variants import Summary, Variant
 from lenet_jax.results.predictions import SCORED_SPLITS
 from lenet_jax.results.settings import SOURCE_KEYS, deciding, identity, is_number, settings_text, value_text, varying
 from lenet_jax.text import counted
@@ -19,43 +19,43 @@ class Cell(NamedTuple):
 
 
 class Table:
-    """Groups with their verdicts, best first."""
+    """Variants with their verdicts, best first."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
-        _name(groups)
-        self.keys = list(dict.fromkeys(key for group in groups for key in group.settings))
-        self.groups = ranked(groups)
-        self.notes = list(advice(self.groups))
-        first = self.groups[0].runs[0]
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        _name(variants)
+        self.keys = list(dict.fromkeys(key for variant in variants for key in variant.settings))
+        self.variants = ranked(variants)
+        self.notes = list(advice(self.variants))
+        first = self.variants[0].runs[0]
         self.data, self.classes = first.source, first.metrics.classes
         tested = first.metrics.examples.get("test")
         self.title = f"{self.data} ({counted(tested, 'test image') if tested else 'no test split'})"
-        self.unbalanced = any(run.unbalanced for group in groups for run in group.runs)
-        self.splits = [split for split in SCORED_SPLITS if any(group.summary(split) for group in groups)]
+        self.unbalanced = any(run.unbalanced for variant in variants for run in variant.runs)
+        self.splits = [split for split in SCORED_SPLITS if any(variant.summary(split) for variant in variants)]
         if self.unbalanced:
             split = self.splits[-1]
-            baseline = next(filter(None, (group.summary(split, "majority_baseline") for group in groups))).mean
+            baseline = next(filter(None, (variant.summary(split, "majority_baseline") for variant in variants))).mean
             self.notes.append(Note(f"Classes are unbalanced: the majority baseline on {split} is {baseline:.2%}."))
 
-    def label(self, group: Group) -> str:
-        """A group's name: the settings that vary, or else its model."""
-        return settings_text(group.settings) or group.runs[0].settings["model.name"]
+    def label(self, variant: Variant) -> str:
+        """A variant's name: the settings that vary, or else its model."""
+        return settings_text(variant.settings) or variant.runs[0].settings["model.name"]
 
     def columns(self) -> list[tuple[str, str, list[Cell]]]:
         """Each column's title, its side (`<` or `>`) and its cells."""
-        groups = self.groups
+        variants = self.variants
         scores = [(split.capitalize(), split, "accuracy") for split in self.splits]
         if self.unbalanced:
             scores += [(f"Balanced {split}", split, "balanced_accuracy") for split in self.splits]
         columns = [
-            ("#", ">", [Cell(str(row), row) for row in range(1, len(groups) + 1)]),
-            *((key, "<", [_setting(group, key) for group in groups]) for key in self.keys),
-            ("Verdict", "<", [Cell(group.verdict + " (provisional)" * group.provisional) for group in groups]),
-            *((title, "<", [_score(group.summary(*score)) for group in groups]) for title, *score in scores),
-            ("Gap, in points", "<", [_gap(group) for group in groups]),
-            ("Runs", ">", [Cell(f"{len(group.runs):,}", len(group.runs)) for group in groups]),
-            ("Parameters", ">", [Cell(f"{group.parameters:,}", group.parameters) for group in groups]),
-            ("Time", ">", [Cell(f"{group.seconds:,.1f} s", group.seconds) for group in groups]),
+            ("#", ">", [Cell(str(row), row) for row in range(1, len(variants) + 1)]),
+            *((key, "<", [_setting(variant, key) for variant in variants]) for key in self.keys),
+            ("Verdict", "<", [Cell(variant.verdict + " (provisional)" * variant.provisional) for variant in variants]),
+            *((title, "<", [_score(variant.summary(*score)) for variant in variants]) for title, *score in scores),
+            ("Gap, in points", "<", [_gap(variant) for variant in variants]),
+            ("Runs", ">", [Cell(f"{len(variant.runs):,}", len(variant.runs)) for variant in variants]),
+            ("Parameters", ">", [Cell(f"{variant.parameters:,}", variant.parameters) for variant in variants]),
+            ("Time", ">", [Cell(f"{variant.seconds:,.1f} s", variant.seconds) for variant in variants]),
         ]
         return [column for column in columns if any(cell.text for cell in column[2])]
 
@@ -70,7 +70,7 @@ class Table:
         return {
             "data": self.data,
             "title": self.title,
-            "groups": [_record(group) for group in self.groups],
+            "groups": [_record(variant) for variant in self.variants],
             "notes": notes,
         }
 
@@ -78,10 +78,10 @@ class Table:
 def tell_apart(tables: Sequence[Table]) -> None:
     """Add to each title the settings that are fixed within its table, but differ in another.
 
-    A title that is already unlike the others gets only the options of groups, such as `model=lenet5`.
+    A title that is already unlike the others gets only the options of config groups, such as `model=lenet5`.
     """
     titles = [table.title for table in tables]
-    configs = [deciding(table.groups[0].runs[0].settings) for table in tables]
+    configs = [deciding(table.variants[0].runs[0].settings) for table in tables]
     for table, settings in zip(tables, varying(configs), strict=True):
         fixed = {key: value for key, value in settings.items() if {key, key.partition(".")[0]}.isdisjoint(table.keys)}
         if titles.count(table.title) == 1:
@@ -90,9 +90,9 @@ def tell_apart(tables: Sequence[Table]) -> None:
             table.title += f", with {settings_text(fixed)}"
 
 
-def _name(groups: Sequence[Group]) -> None:
-    """Give each group the settings that tell it from the others."""
-    firsts = [group.runs[0] for group in groups]
+def _name(variants: Sequence[Variant]) -> None:
+    """Give each variant the settings that tell it from the others."""
+    firsts = [variant.runs[0] for variant in variants]
     # The same images under two paths are one data set, and take the first of those paths.
     sources: dict[object, dict[str, Any]] = {}
     for run in firsts:
@@ -101,13 +101,13 @@ def _name(groups: Sequence[Group]) -> None:
     if len(set(map(identity, configs))) < len(configs):  # The files changed between runs.
         for config, run in zip(configs, firsts, strict=True):
             config["data.fingerprint"] = "-".join(part[:6] for part in run.data if part)
-    typed = {key for group in groups for run in group.runs for key in run.typed}
-    for group, settings in zip(groups, varying(configs, typed), strict=True):
-        group.settings = settings
+    typed = {key for variant in variants for run in variant.runs for key in run.typed}
+    for variant, settings in zip(variants, varying(configs, typed), strict=True):
+        variant.settings = settings
 
 
-def _setting(group: Group, key: str) -> Cell:
-    value = group.settings.get(key, "-")
+def _setting(variant: Variant, key: str) -> Cell:
+    value = variant.settings.get(key, "-")
     return Cell(value_text(value), value if is_number(value) else None)
 
 
@@ -117,27 +117,27 @@ def _score(summary: Summary | None) -> Cell:
     return Cell(f"{summary.mean:6.2%}" + ("" if summary.sd is None else f" ± {100 * summary.sd:.2f}"), summary.mean)
 
 
-def _gap(group: Group) -> Cell:
-    if group.gap is None:
-        return Cell("", 0 if group.verdict == "best" else None)
-    return Cell("{:.2f} [{:.2f}, {:.2f}]".format(*(100 * share for share in group.gap)), group.gap.mean)
+def _gap(variant: Variant) -> Cell:
+    if variant.gap is None:
+        return Cell("", 0 if variant.verdict == "best" else None)
+    return Cell("{:.2f} [{:.2f}, {:.2f}]".format(*(100 * share for share in variant.gap)), variant.gap.mean)
 
 
-def _record(group: Group) -> dict[str, Any]:
+def _record(variant: Variant) -> dict[str, Any]:
     def plain(value: Any) -> dict[str, Any] | None:
         return value and value._asdict()
 
     return {
-        "settings": group.settings,
-        "runs": len(group.runs),
-        **{split: plain(group.summary(split)) for split in SCORED_SPLITS},
-        **{f"{split}_balanced": plain(group.summary(split, "balanced_accuracy")) for split in SCORED_SPLITS},
-        "verdict": group.verdict,
-        "provisional": group.provisional,
-        "gap": plain(group.gap),
-        "ranking": group.ranking,
-        "reason": group.reason,
-        "parameters": group.parameters,
-        "seconds": group.seconds,
-        "folders": list(map(str, group.folders)),
+        "settings": variant.settings,
+        "runs": len(variant.runs),
+        **{split: plain(variant.summary(split)) for split in SCORED_SPLITS},
+        **{f"{split}_balanced": plain(variant.summary(split, "balanced_accuracy")) for split in SCORED_SPLITS},
+        "verdict": variant.verdict,
+        "provisional": variant.provisional,
+        "gap": plain(variant.gap),
+        "ranking": variant.ranking,
+        "reason": variant.reason,
+        "parameters": variant.parameters,
+        "seconds": variant.seconds,
+        "folders": list(map(str, variant.folders)),
     }

@@ -16,7 +16,7 @@ LARGEST = 1e100
 Tick = tuple[float, str]
 
 
-class Point(NamedTuple):
+class Mark(NamedTuple):
     """A value, with the lowest and the highest of those that it is the mean of."""
 
     x: float
@@ -31,7 +31,7 @@ class Series:
 
     name: str
     colour: str
-    points: Sequence[Point]
+    points: Sequence[Mark]
     line: bool = True
 
     @property
@@ -55,12 +55,12 @@ class Chart:
     series: list[Series]
 
 
-def spread(x: float, values: Sequence[float]) -> Point:
+def spread(x: float, values: Sequence[float]) -> Mark:
     """The mean and the range of some values."""
-    return Point(x, sum(values) / len(values), min(values), max(values))
+    return Mark(x, sum(values) / len(values), min(values), max(values))
 
 
-def curve(runs: Iterable[Sequence[Mapping[str, Any]]], x: str, y: str) -> list[Point]:
+def curve(runs: Iterable[Sequence[Mapping[str, Any]]], x: str, y: str) -> list[Mark]:
     """The column `y` against the column `x`, over the rows of several runs. A long curve is averaged in stretches."""
     found: dict[float, list[float]] = {}
     for rows in runs:
@@ -70,7 +70,7 @@ def curve(runs: Iterable[Sequence[Mapping[str, Any]]], x: str, y: str) -> list[P
     points = [spread(*item) for item in sorted(found.items())]
     if len(points) <= MAX_POINTS:
         return points
-    return [Point(*stretch.mean(axis=0)) for stretch in np.array_split(np.array(points, float), MAX_POINTS)]
+    return [Mark(*stretch.mean(axis=0)) for stretch in np.array_split(np.array(points, float), MAX_POINTS)]
 
 
 def chart(
@@ -93,7 +93,7 @@ def chart(
         [(across(x), text) for x, text in x_ticks],
         [(up(y), f"{100 * y:g}%" if percent else f"{y:g}") for y in levels],
         [
-            Series(each.name, each.colour, [Point(across(x), *map(up, rest)) for x, *rest in each.points], each.line)
+            Series(each.name, each.colour, [Mark(across(x), *map(up, rest)) for x, *rest in each.points], each.line)
             for each in series
         ],
     )

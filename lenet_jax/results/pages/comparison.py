@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from lenet_jax.errors import UserError
-from lenet_jax.results.comparing.groups import Group
+from lenet_jax.results.comparing.diff import RunDiff
 from lenet_jax.results.comparing.table import Table
+from lenet_jax.results.comparing.variants import Variant
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.pages.charts import COLOURS, LARGEST, Chart, Series, Tick, chart, curve, round_numbers, spread
 from lenet_jax.results.pages.render import gallery, render
 from lenet_jax.results.settings import is_number, value_text
-
-if TYPE_CHECKING:
-    from lenet_jax.results.comparing.comparison import Comparison
 
 MAX_NAMED_TICKS = 7
 LOGARITHMIC_RATIO = 8
@@ -21,12 +19,12 @@ LOGARITHMIC_RATIO = 8
 T = TypeVar("T")
 
 
-def comparison_page(comparison: "Comparison", legend: str) -> str:
-    """Each table with its charts. Curves and matrices are those of its first groups, one for each colour."""
+def comparison_page(tables: Sequence[Table], diff: RunDiff | None, skipped: Sequence[str], legend: str) -> str:
+    """Each table with its charts. Curves and matrices are those of its first variants, one for each colour."""
     problems: dict[str, None] = {}
     sections = []
-    for table in comparison.tables:
-        leaders = table.groups[: len(COLOURS)]
+    for table in tables:
+        leaders = table.variants[: len(COLOURS)]
         sections.append(
             {
                 "table": table,
@@ -36,15 +34,15 @@ def comparison_page(comparison: "Comparison", legend: str) -> str:
                 "matrices": list(_matrices(table, leaders, problems)),
             }
         )
-    skipped = [*comparison.skipped, *problems]
-    values = {"sections": sections, "skipped": skipped, "pair": comparison.pair}
+    skipped = [*skipped, *problems]
+    values = {"sections": sections, "skipped": skipped, "diff": diff}
     return render("comparison.html", legend=legend, gallery=gallery, **values)
 
 
-def _read_all(group: Group, read: Callable[[RunFolder], T], problems: dict[str, None]) -> list[T]:
+def _read_all(variant: Variant, read: Callable[[RunFolder], T], problems: dict[str, None]) -> list[T]:
     """Read one more file of each run. A damaged one is noted, and costs only its part of a chart."""
     found = []
-    for run in group.runs:
+    for run in variant.runs:
         try:
             found += [] if run.diverged else [read(run.folder)]
         except UserError as error:
@@ -52,13 +50,13 @@ def _read_all(group: Group, read: Callable[[RunFolder], T], problems: dict[str, 
     return found
 
 
-def _curves(table: Table, groups: Sequence[Group], problems: dict[str, None]) -> list[Chart]:
-    histories = [_read_all(group, RunFolder.read_history, problems) for group in groups]
-    steps = [_read_all(group, RunFolder.read_steps, problems) for group in groups]
+def _curves(table: Table, variants: Sequence[Variant], problems: dict[str, None]) -> list[Chart]:
+    histories = [_read_all(variant, RunFolder.read_history, problems) for variant in variants]
+    steps = [_read_all(variant, RunFolder.read_steps, problems) for variant in variants]
 
     def series(rows: list[Any], x: str, y: str) -> list[Series]:
-        each = zip(groups, COLOURS, rows, strict=False)
-        return [Series(table.label(group), colour, curve(runs, x, y)) for group, colour, runs in each]
+        each = zip(variants, COLOURS, rows, strict=False)
+        return [Series(table.label(variant), colour, curve(runs, x, y)) for variant, colour, runs in each]
 
     curves = (
         chart("Validation accuracy", "epoch", series(histories, "epoch", "validation_accuracy"), percent=True),
@@ -68,16 +66,16 @@ def _curves(table: Table, groups: Sequence[Group], problems: dict[str, None]) ->
 
 
 def _score_by_setting(table: Table, key: str) -> Chart | None:
-    """A dot for each group, coloured by its verdict. Test scores stand in only where there is no validation."""
+    """A dot for each variant, coloured by its verdict. Test scores stand in only where there is no validation."""
     split = table.splits[0] if table.splits else "validation"
-    groups = [group for group in table.groups if key in group.settings and group.summary(split)]
-    if not groups:
+    variants = [variant for variant in table.variants if key in variant.settings and variant.summary(split)]
+    if not variants:
         return None
-    places, ticks = _axis([group.settings[key] for group in groups])
+    places, ticks = _axis([variant.settings[key] for variant in variants])
     dots: dict[str, list[Any]] = {"best": [], "tied": [], "worse": [], "unranked": []}
-    for group, place in zip(groups, places, strict=True):
-        scores = filter(None, (getattr(run.metrics, split) for run in group.runs if not run.diverged))
-        dots[group.verdict].append(spread(place, [score.accuracy for score in scores]))
+    for variant, place in zip(variants, places, strict=True):
+        scores = filter(None, (getattr(run.metrics, split) for run in variant.runs if not run.diverged))
+        dots[variant.verdict].append(spread(place, [score.accuracy for score in scores]))
     colours = (COLOURS[2], COLOURS[0], COLOURS[1], COLOURS[-1])
     series = [Series(name, colour, points, False) for (name, points), colour in zip(dots.items(), colours, strict=True)]
     return chart(f"{split.capitalize()} accuracy by {key}", key, series, percent=True, x_ticks=ticks)
@@ -99,12 +97,12 @@ def _axis(values: list[Any]) -> tuple[list[float], list[Tick]]:
     return values, [(value, f"{value:g}") for value in round_numbers(low, high)]
 
 
-def _matrices(table: Table, groups: Sequence[Group], problems: dict[str, None]) -> Iterator[dict[str, Any]]:
-    """Each group's confusion matrix, summed over its runs."""
+def _matrices(table: Table, variants: Sequence[Variant], problems: dict[str, None]) -> Iterator[dict[str, Any]]:
+    """Each variant's confusion matrix, summed over its runs."""
     count = len(table.classes)
     for split in table.splits[-1:]:
-        for group in groups:
-            found = _read_all(group, lambda folder: folder.read_predictions(count).get(split), problems)  # noqa: B023
+        for variant in variants:
+            found = _read_all(variant, lambda folder: folder.read_predictions(count).get(split), problems)  # noqa: B023
             if runs := list(filter(None, found)):
                 matrix = sum(run.matrix(count) for run in runs)
-                yield {"label": table.label(group), "split": split, "runs": len(runs), "matrix": matrix}
+                yield {"label": table.label(variant), "split": split, "runs": len(runs), "matrix": matrix}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lenet_jax.results.comparing.groups import Run
+from lenet_jax.results.comparing.runs import ComparedRun
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions
 from lenet_jax.results.settings import INERT_KEYS, value_text, varying
 from lenet_jax.text import counted
@@ -29,10 +29,10 @@ class Changes:
         return [self.second.name(position) for position in positions]
 
 
-class Pair:
-    """Run A and run B, in the order found."""
+class RunDiff:
+    """What differs between run A and run B, in the order found."""
 
-    def __init__(self, first: Run, second: Run) -> None:
+    def __init__(self, first: ComparedRun, second: ComparedRun) -> None:
         self.runs = first, second
         configs = [{key: value for key, value in run.settings.items() if key not in INERT_KEYS} for run in self.runs]
         before, after = varying(configs, first.typed | second.typed)
@@ -50,7 +50,7 @@ class Pair:
         return {"folders": [str(run.folder.path) for run in self.runs], "settings": self.settings, **changes}
 
 
-def _changes(*runs: Run) -> Iterator[Changes]:
+def _changes(*runs: ComparedRun) -> Iterator[Changes]:
     for split in SCORED_SPLITS:
         images = {(run.fingerprints.get(split), run.metrics.classes) for run in runs}
         if len(images) == 1 and all(getattr(run.metrics, split) and not run.diverged for run in runs):
