@@ -4,12 +4,13 @@ A decorator such as `@layer("gate")` registers a Flax module or a function. Its 
 keys of a spec, and a field of the type `Layer` holds the spec of whichever layer the config names.
 """
 
+import dataclasses
 import importlib
+import inspect
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, cast
 
 from pydantic import GetCoreSchemaHandler, NonNegativeFloat, PositiveFloat, create_model
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
@@ -40,8 +41,16 @@ class Choice(Spec):
             ),
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its class is made at run time, so a pickle names its kind instead."""
+        return _unpickled, (self.__kind__.base, self.model_dump())
 
-@dataclass(frozen=True, eq=False)
+
+def _unpickled(base: type[Choice], data: dict[str, Any]) -> Choice:
+    return cast(type[Choice], base.__kind__.spec_for(data)).model_validate(data)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Entry:
     """A Flax module or a function, under its name."""
 
@@ -57,15 +66,27 @@ class Entry:
     def keys(self) -> dict[str, tuple[Any, Any]]:
         """The type and the default of each config key that the code takes."""
         with located(f"the {self.kind.noun} `{self.name}`"):
-            return config_keys(self.code, self.kind.inputs, self.kind.filled)
+            keys = config_keys(self.code, self.kind.inputs, self.kind.filled)
+            if missing := sorted(self.kind.required - keys.keys()):
+                raise UserError(f"it needs the argument `{missing[0]}`, as in `{missing[0]}: float = 0.001`.")
+            if self.kind.tag in keys:
+                raise UserError(f"`{self.kind.tag}` is the key that chooses it. Call your own something else.")
+            return keys
+
+    @cached_property
+    def arguments(self) -> frozenset[str]:
+        return frozenset(inspect.signature(self.code).parameters)
 
     @cached_property
     def spec(self) -> type[Choice]:
         """The class of its settings: its own keys, and those that its kind shares."""
         fields: dict[str, Any] = {self.kind.tag: (Literal[self.name], self.name), **self.keys}
-        for name in self.kind.traced & self.keys.keys():
-            shared = self.kind.base.model_fields[name]
-            fields[name] = Annotated[(shared.annotation, *shared.metadata)], self.keys[name][1]
+        for name in self.kind.required:
+            shared, default = self.kind.base.model_fields[name], self.keys[name][1]
+            fields[name] = (
+                Annotated[(shared.annotation, *shared.metadata)],
+                shared.default if default is ... else default,
+            )
         spec = create_model(self.name, __base__=self.kind.base, __doc__=self.code.__doc__, **fields)
         spec.__entry__ = self
         return spec
@@ -81,14 +102,14 @@ class Kind:
         bundled: tuple[str, ...] = (),
         inputs: int = 0,
         filled: tuple[str, ...] = (),
-        traced: tuple[str, ...] = (),
+        required: tuple[str, ...] = (),
     ) -> None:
         """`bundled` names the modules that register ours, which are imported on first use.
 
-        The first `inputs` arguments of a function, and any that `filled` names, are no config keys. The shared keys
-        in `traced` keep the type that `base` gives them, even where the code takes them too.
+        The first `inputs` arguments of a function, and any that `filled` names, are no config keys. The code must take
+        the shared keys in `required`, which keep the type that `base` gives them.
         """
-        self.noun, self.base, self.inputs, self.filled, self.traced = noun, base, inputs, filled, set(traced)
+        self.noun, self.base, self.inputs, self.filled, self.required = noun, base, inputs, filled, set(required)
         self.tag = "type" if "type" in base.model_fields else "name"
         self._bundled = bundled
         self._entries: dict[str, Entry] = {}
@@ -121,6 +142,13 @@ class Kind:
         """The user's alone. This imports nothing."""
         return {name: entry for name, entry in self._entries.items() if not entry.bundled}
 
+    def renew(self) -> None:
+        """Give the user's entries new specs, so that nothing is reused that was traced with an earlier one.
+
+        In a notebook, a function may mean something else by now: it may read a global that has changed.
+        """
+        self._entries |= {name: dataclasses.replace(entry) for name, entry in self.plugins.items()}
+
     def names(self) -> list[str]:
         return list(self.entries)
 
@@ -142,7 +170,8 @@ class Kind:
         if spec := self.spec_for(data):
             return spec.model_validate(data)
         found = data.get(self.tag) if isinstance(data, dict) else data
-        raise PydanticCustomError("unknown_entry", "{message}", {"message": self.unknown(found)})
+        facts = {"message": self.unknown(found), "noun": self.noun, "name": found if isinstance(found, str) else ""}
+        raise PydanticCustomError("unknown_entry", "{message}", facts)
 
     def unknown(self, name: object) -> str:
         """The message for a name that nothing has."""
@@ -151,6 +180,24 @@ class Kind:
     def dump(self, spec: Choice, mode: str) -> Any:
         """The plain data that `validate` would turn back into this spec."""
         return spec.model_dump(mode=mode, warnings=False)
+
+
+class LossKind(Kind):
+    """A loss may be given by its name alone, and one that has no keys is always held so."""
+
+    def spec_for(self, data: Any) -> type[Choice] | None:
+        return super().spec_for({"name": data} if isinstance(data, str) else data)
+
+    def settings(self, data: Any) -> Choice:
+        """A loss's spec, even if it has no keys."""
+        return super().validate({"name": data} if isinstance(data, str) else data)
+
+    def validate(self, data: Any) -> Any:
+        spec = self.settings(data)
+        return spec if spec.__entry__.keys else spec.__entry__.name
+
+    def dump(self, spec: Choice | str, mode: str) -> Any:
+        return spec if isinstance(spec, str) else super().dump(spec, mode)
 
 
 def _is_ours(code: Callable[..., Any]) -> bool:
@@ -162,9 +209,23 @@ def entry_of(spec: Choice) -> Entry:
 
 
 def call(spec: Choice, *inputs: Any, **filled: Any) -> Any:
-    """Call a spec's function, or make its Flax module, with the spec's values. `filled` adds to them or wins."""
+    """Call a spec's function, or make its Flax module, with the spec's values and whichever of `filled` it takes."""
     entry = spec.__entry__
-    return entry.code(*inputs, **{key: getattr(spec, key) for key in entry.keys} | filled)
+    given = {key: value for key, value in filled.items() if key in entry.arguments}
+    return entry.code(*inputs, **{key: getattr(spec, key) for key in entry.keys} | given)
+
+
+def plugins_in(value: object) -> Iterator[Entry]:
+    """The user's own entries that a spec names, or any spec within a tuple or a dataclass."""
+    if (entry := getattr(value, "__entry__", None)) and not entry.bundled:
+        yield entry
+    if isinstance(value, Spec):
+        value = tuple(item for _, item in value)
+    elif dataclasses.is_dataclass(value):
+        value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
+    if isinstance(value, tuple):
+        for item in value:
+            yield from plugins_in(item)
 
 
 class Model(Choice):
@@ -203,7 +264,9 @@ class Augmentation(Choice):
 
 model = Kind("model", Model, filled=("classes",))
 layer = Kind("layer", Layer)
-optimizer = Kind("optimizer", Optimizer, traced=("lr",))
-loss = Kind("loss", Loss, inputs=2)
-augmentation = Kind("augmentation", Augmentation, inputs=2)
+optimizer = Kind(
+    "optimizer", Optimizer, ("lenet_jax.training.optimizers",), filled=("kernels", "precision"), required=("lr",)
+)
+loss = LossKind("loss", Loss, ("lenet_jax.training.losses",), inputs=2)
+augmentation = Kind("augmentation", Augmentation, ("lenet_jax.training.augmentations",), inputs=2)
 KINDS = model, layer, optimizer, loss, augmentation

@@ -3,30 +3,36 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, GetPydanticSchema, PositiveFloat, PositiveInt
 
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.config.data import DataSpec
 from lenet_jax.config.layers import ModelSpec
-from lenet_jax.config.optim import Optim, Schedule
+from lenet_jax.config.registry import Loss, Optimizer
+from lenet_jax.config.schedule import Schedule
 from lenet_jax.config.spec import TRACED, Fraction, Spec
 
 AUTO_EPOCHS = 3
 AUTO_STEPS = 1_500
 
 
-class TrainSpec(Spec):
-    """The `train` section. Its default values are in `conf/config.yaml`."""
+class StepSpec(Spec):
+    """The keys of the `train` section that shape the compiled code."""
 
-    epochs: Annotated[int, Field(ge=1, le=1_000_000)] | Literal["auto"]
     batch_size: PositiveInt
-    loss: Literal["cross_entropy", "msle"]
+    loss: Annotated[Loss | str, GetPydanticSchema(lambda _, schema: schema(Loss))]  # One with no keys is its name.
     label_smoothing: Annotated[Fraction, TRACED]
     average: Annotated[Fraction | None, TRACED]
-    patience: PositiveInt | None
     views: Literal[1, 2, 6]
     precision: Literal["float32", "bfloat16"]
     deterministic: bool
+
+
+class TrainSpec(StepSpec):
+    """The `train` section. Its default values are in `conf/config.yaml`."""
+
+    epochs: Annotated[int, Field(ge=1, le=1_000_000)] | Literal["auto"]
+    patience: PositiveInt | None
     init_from: str | None
     log_every: PositiveInt
     checkpoint_seconds: PositiveFloat
@@ -64,7 +70,7 @@ class Config(Spec):
 
     model: ModelSpec
     data: DataSpec
-    optim: Optim
+    optim: Optimizer
     schedule: Schedule
     augment: AugmentSpec
     train: TrainSpec

@@ -33,10 +33,10 @@ def kinds(specs: list[type[Spec]]) -> tuple[str, dict[str, type[Spec]]]:
 
 def spec_of(specs: list[type[Spec]], data: Any) -> type[Spec] | None:
     """The one of `specs` that `data` claims to be."""
+    if specs and issubclass(specs[0], Choice):
+        return specs[0].__kind__.spec_for(data)
     if not specs or not isinstance(data, dict):
         return None
-    if issubclass(specs[0], Choice):
-        return specs[0].__kind__.spec_for(data)
     if len(specs) == 1:
         return specs[0]
     tag, by_kind = kinds(specs)

@@ -1,6 +1,6 @@
 """The base of every config class, and the mark for values that a compiled program takes as arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -52,3 +52,9 @@ def traced_values(value: object) -> list[Any]:
     values: list[Any] = []
     map_traced(values.append, value)
     return values
+
+
+def with_traced(value: T, numbers: Iterable[Any]) -> T:
+    """A blanked spec with these numbers put back. In a compiled program, they are its arguments."""
+    left = iter(numbers)
+    return map_traced(lambda _: next(left), value)

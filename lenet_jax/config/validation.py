@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from lenet_jax.config import schema
-from lenet_jax.config.registry import Choice
+from lenet_jax.config.registry import Choice, Loss, loss
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, suggest
 
@@ -109,7 +109,7 @@ def _explained(root: type[Spec], tree: Any, detail: Mapping[str, Any]) -> tuple[
             return key, unknown_key(root, spec, value, key)
         field = schema.fields(spec)[name]
         specs, listed = schema.specs_in(field.annotation), get_origin(field.annotation) is tuple
-        if name not in value:
+        if not isinstance(value, dict) or name not in value:
             return key, f"is missing. Expected {'a list' if specs else schema.in_words(schema.json_schema(field))}."
         value = value[name]
         if not specs:
@@ -120,6 +120,8 @@ def _explained(root: type[Spec], tree: Any, detail: Mapping[str, Any]) -> tuple[
 def _wrong_section(key: str, specs: list[type[Spec]], value: Any, listed: bool, otherwise: str) -> tuple[str, str]:
     if listed and not (value and isinstance(value, list)):
         return key, f"found {shown(value)}. Expected a list, each item like `- {{type: ...}}`."
+    if specs and issubclass(specs[0], Loss) and isinstance(value, str):
+        return key, loss.unknown(value)
     if listed or schema.spec_of(specs, value):
         return key, otherwise
     if len(specs) == 1:
@@ -128,7 +130,8 @@ def _wrong_section(key: str, specs: list[type[Spec]], value: Any, listed: bool, 
     if not isinstance(value, dict) or tag not in value:
         advice = "YAML needs a space after each colon." if f'"{tag}:' in shown(value) else suggest(value, kinds)
         return key, f"found {shown(value)}. Expected `{{{tag}: ...}}`. {advice}"
-    return f"{key}.{tag}", f"unknown {tag} {shown(value[tag])}. {suggest(value[tag], kinds)}"
+    plugin = " Your own needs `--plugin FILE.py`." * issubclass(specs[0], Choice)
+    return f"{key}.{tag}", f"unknown {tag} {shown(value[tag])}. {suggest(value[tag], kinds)}{plugin}"
 
 
 def _wrong_value(field: FieldInfo, value: Any) -> str:

@@ -12,8 +12,8 @@ from lenet_jax.data.load import load_dataset
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.model_file import StoredModel, read_model
-from lenet_jax.training.board import tensorboard
 from lenet_jax.training.job import Job
+from lenet_jax.training.tensorboard import tensorboard
 from lenet_jax.training.transfer import transferred
 
 MAX_STEPS = 10**9

@@ -8,10 +8,10 @@ from pathlib import Path
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.plan import Planner
-from lenet_jax.runner.signals import stopping_on_signals
 from lenet_jax.runtime.hosts import by_leader
 from lenet_jax.runtime.machine import versions
 from lenet_jax.runtime.memory import reusing_memory
+from lenet_jax.runtime.signals import stopping_on_signals
 from lenet_jax.text import command
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer

@@ -19,9 +19,9 @@ from lenet_jax.files import write_whole
 from lenet_jax.results.folder import SLURM, RunFolder
 from lenet_jax.results.stored import reading
 from lenet_jax.runner.session import OVER, Session
-from lenet_jax.runner.signals import stopping_on_signals
+from lenet_jax.runtime.signals import stopping_on_signals
 from lenet_jax.text import command, counted
-from lenet_jax.training.job import Job, by_kin
+from lenet_jax.training.job import Job, by_batch_key
 from lenet_jax.training.observer import Observer
 
 LAUNCHER = Path(SLURM, "launcher.json")
@@ -130,7 +130,7 @@ def tasks(jobs: Sequence[Job], launcher: Slurm) -> list[list[Job]]:
     most = launcher.jobs_per_task
     if most == "auto":
         most = JOBS_PER_GPU * launcher.gpus or launcher.cpus
-    populations = [kin[start : start + most] for kin in by_kin(jobs) for start in range(0, len(kin), most)]
+    populations = [alike[start : start + most] for alike in by_batch_key(jobs) for start in range(0, len(alike), most)]
     count = min(len(populations), MOST_TASKS)
     return [[job for population in populations[first::count] for job in population] for first in range(count)]
 

@@ -1,93 +1,109 @@
-"""Augmentation, inside the compiled step. All geometry becomes one resampling; tone and cutout follow it."""
+"""Augmentation, inside the compiled step: geometry as one resampling, then changes to the pixels, then mixing."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from lenet_jax.config import augment
+from lenet_jax.config import registry
+from lenet_jax.config.augment import AugmentSpec
+from lenet_jax.errors import UserError
 from lenet_jax.network import noise
 from lenet_jax.runtime import settings
+from lenet_jax.training.augmentations.geometry import Source
+from lenet_jax.training.augmentations.stages import Draws, Stage, centred, stage_of
 
-MID_GREY = 127.5
+Operations = tuple[registry.Augmentation, ...]
 
 
-def augmented(operations: tuple[augment.Operation, ...], pixels: jax.Array, keys: jax.Array) -> jax.Array:
-    """Change uint8 images [batch, height, width, channels], each by its own key. Values stay within 0 to 255."""
+def augmented(operations: Operations, pixels: jax.Array, keys: jax.Array) -> jax.Array:
+    """Change uint8 images [batch, height, width, channels], each by its own key. Values keep the scale of 0 to 255."""
     if not operations:
         return pixels
-    # [operation, draw, batch, 1, 1], each from -1 to 1.
-    draws = 2 * noise.uniform(keys, jnp.arange(len(operations) * 2)[:, None]) - 1
-    draws = lax.optimization_barrier(draws.reshape(len(operations), 2, -1, 1, 1))
-    images = _moved(operations, pixels, draws, keys).astype(jnp.float32)
-    _, height, width, _ = images.shape
-    for operation, (first, second) in zip(operations, draws[..., None], strict=True):
-        match operation:
-            case augment.Tone():
-                pivot = images.mean((1, 2, 3), keepdims=True) if operation.type == "contrast" else 0
-                images = jnp.clip(pivot + (images - pivot) * (1 + operation.amount * first), 0, 255)
-            case augment.Cutout():
-                half = operation.size * min(height, width) / 2
-                rows = abs(_centred(height)[:, None, None] - first * height / 2) < half
-                columns = abs(_centred(width)[:, None] - second * width / 2) < half
-                images = jnp.where(rows & columns, MID_GREY, images)
+    drawn = _drawn(operations, keys)
+    images = _moved(_in_stage("geometry", drawn), pixels).astype(jnp.float32)
+    for operation, draws in drawn:
+        if stage_of(operation) == "pixels":
+            images = registry.call(operation, draws, images)
+        elif stage_of(operation) == "one image":
+            images = jax.vmap(functools.partial(_one_image, operation))(draws.keys, images)
     return images
 
 
-def _moved(
-    operations: tuple[augment.Operation, ...], pixels: jax.Array, draws: jax.Array, keys: jax.Array
-) -> jax.Array:
+def mixes(operations: Operations) -> bool:
+    """Whether each image needs a partner."""
+    return any(stage_of(operation) == "mixing" for operation in operations)
+
+
+def mixed(
+    operations: Operations, images: jax.Array, partners: jax.Array, keys: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Images mixed with their partners, and the share [batch] that each keeps of itself."""
+    mixing = _in_stage("mixing", _drawn(operations, keys))
+    shares = (registry.call(operation, draws, images.shape[1:3]) for operation, draws in mixing)
+    kept = functools.reduce(jnp.multiply, shares)
+    return partners + kept[..., None] * (images - partners), kept.mean((1, 2))
+
+
+def preview(spec: AugmentSpec, images: np.ndarray, seed: int) -> np.ndarray:
+    """One augmented version of each uint8 image."""
+
+    def changed(pixels: jax.Array, keys: jax.Array) -> jax.Array:
+        found = augmented(spec.operations, pixels, keys)
+        return mixed(spec.operations, found, jnp.roll(found, -1, 0), keys)[0] if mixes(spec.operations) else found
+
+    settings.configure()
+    keys = noise.fold(np.uint32(seed), noise.AUGMENT, np.arange(len(images)))
+    return np.rint(jax.jit(changed)(images, keys)).clip(0, 255).astype(np.uint8)
+
+
+def _drawn(operations: Operations, keys: jax.Array) -> list[tuple[registry.Augmentation, Draws]]:
+    """Each operation, with its random numbers."""
+    count = len(operations)
+    pairs = 2 * noise.uniform(keys, jnp.arange(2 * count)[:, None]) - 1
+    pairs = lax.optimization_barrier(pairs.reshape(count, 2, -1, 1, 1))
+    return [
+        (operation, Draws(pairs[number, 0], pairs[number, 1], noise.fold(keys, 2 * count + number)))
+        for number, operation in enumerate(operations)
+    ]
+
+
+def _in_stage(
+    stage: Stage, drawn: list[tuple[registry.Augmentation, Draws]]
+) -> list[tuple[registry.Augmentation, Draws]]:
+    return [(operation, draws) for operation, draws in drawn if stage_of(operation) == stage]
+
+
+def _one_image(operation: registry.Augmentation, bits: jax.Array, image: jax.Array) -> jax.Array:
+    """A user's augmentation, which takes a key of jax's and values from 0 to 1."""
+    key = jax.random.wrap_key_data(noise.fold(bits, jnp.arange(2)), impl="threefry2x32")
+    changed = registry.call(operation, key, image / 255)
+    if (found := getattr(changed, "shape", None)) != image.shape:
+        raise UserError(
+            f"the augmentation `{operation.type}` turns an image of the shape {image.shape} into {found}. "
+            "Return one image of the same shape: [height, width, channels]."
+        )
+    return changed.astype(jnp.float32) * 255
+
+
+def _moved(geometry: list[tuple[registry.Augmentation, Draws]], pixels: jax.Array) -> jax.Array:
     """Work back from each output pixel to the place that it shows, and read the image there."""
-    count, height, width, _ = pixels.shape
-    # Each coordinate is a combination of (row, column, 1) from the centre, plus any elastic displacement.
-    y, x = (jnp.broadcast_to(row[:, None, None, None], (3, count, 1, 1)) for row in jnp.eye(3)[:2])
-    one = jnp.eye(3)[2][:, None, None, None]
-    bend = None
-    for number, operation in reversed(list(enumerate(operations))):
-        first, second = draws[number]
-        match operation:
-            case augment.Shift():
-                reach = jnp.floor(operation.pixels) + 0.5
-                y, x = y + one * jnp.floor(first * reach + 0.5), x + one * jnp.floor(second * reach + 0.5)
-            case augment.Flip():
-                sign = jnp.where(first + 1 < 2 * operation.probability, -1, 1)
-                y, x = (y, x * sign) if operation.axis == "horizontal" else (y * sign, x)
-            case augment.Rotate():
-                angle = jnp.radians(operation.degrees) * first
-                y, x = jnp.cos(angle) * y - jnp.sin(angle) * x, jnp.sin(angle) * y + jnp.cos(angle) * x
-            case augment.Zoom():
-                scale, squeeze = 1 + operation.amount * first, 1 + operation.squeeze * second
-                y, x = y * squeeze / scale, x / (squeeze * scale)
-            case augment.Shear():
-                x = x + y * jnp.tan(jnp.radians(operation.degrees) * first)
-            case augment.Elastic():
-                field = _elastic_field(operation, noise.fold(keys, 2 * len(operations) + number), height, width)
-                bend = field if bend is None else bend + field
-    if all(isinstance(operation, augment.Tone | augment.Cutout) for operation in operations):
+    if not geometry:
         return pixels
+    count, height, width, _ = pixels.shape
+    y, x = (jnp.broadcast_to(row[:, None, None, None], (3, count, 1, 1)) for row in jnp.eye(3)[:2])
+    source = Source(height, width, y, x)
+    for operation, draws in reversed(geometry):
+        source = registry.call(operation, draws, source)
     y, x = (
-        by[0] * _centred(height)[:, None] + by[1] * _centred(width) + by[2] + (size - 1) / 2
-        for by, size in zip(lax.optimization_barrier((y, x)), (height, width), strict=True)
+        by[0] * centred(height)[:, None] + by[1] * centred(width) + by[2] + (size - 1) / 2
+        for by, size in zip(lax.optimization_barrier((source.y, source.x)), (height, width), strict=True)
     )
-    if bend is not None:
-        y, x = y + bend[0], x + bend[1]
-    between = (augment.Rotate, augment.Zoom, augment.Shear, augment.Elastic)
-    return _sampled(pixels, y, x, any(isinstance(operation, between) for operation in operations))
-
-
-def _centred(size: int) -> np.ndarray:
-    return np.arange(size, dtype=np.float32) - (size - 1) / 2
-
-
-def _elastic_field(operation: augment.Elastic, keys: jax.Array, height: int, width: int) -> jax.Array:
-    """Smooth displacements [2, batch, height, width], eased between the points of a coarse mesh."""
-    grid = operation.grid
-    mesh = 2 * noise.uniform(keys[:, None, None], jnp.arange(2 * grid * grid).reshape(2, 1, grid, grid)) - 1
-    rows, columns = (
-        np.cos(np.pi / 2 * np.minimum(abs(np.linspace(0, grid - 1, size)[:, None] - np.arange(grid)), 1)) ** 2
-        for size in (height, width)
-    )
-    return jnp.einsum("dnij,yi,xj->dnyx", mesh * operation.pixels, rows, columns)
+    if source.bend is not None:
+        y, x = y + source.bend[0], x + source.bend[1]
+    return _sampled(pixels, y, x, source.between_pixels)
 
 
 def _sampled(pixels: jax.Array, y: jax.Array, x: jax.Array, bilinear: bool) -> jax.Array:
@@ -109,10 +125,3 @@ def _sampled(pixels: jax.Array, y: jax.Array, x: jax.Array, bilinear: bool) -> j
         for share in (x - left, y - top):
             values = [a + (b - a) * share for a, b in zip(values[::2], values[1::2], strict=True)]
     return jnp.stack(values, 3)
-
-
-def preview(spec: augment.AugmentSpec, images: np.ndarray, seed: int) -> np.ndarray:
-    """One augmented version of each uint8 image."""
-    settings.configure()
-    keys = noise.fold(np.uint32(seed), noise.AUGMENT, np.arange(len(images)))
-    return np.rint(jax.jit(augmented, static_argnums=0)(spec.operations, images, keys)).astype(np.uint8)

@@ -16,14 +16,16 @@ from lenet_jax.network import scoring
 from lenet_jax.network.lowering import Target, batch_pieces
 from lenet_jax.runtime import programs, settings
 from lenet_jax.runtime.devices import BATCH_AXIS, MEMBER_AXIS, Placement
+from lenet_jax.training.chunk import advance
 from lenet_jax.training.job import Job
-from lenet_jax.training.step import Program, advance
+from lenet_jax.training.program import Program
+from lenet_jax.training.state import start_optimizer
 
 # A chunk of this cost takes a few tenths of a second, which keeps progress live and Ctrl-C prompt.
 CPU_CHUNK_COST, ACCELERATOR_CHUNK_COST = 10**11, 4 * 10**13
 MOST_CHUNK_STEPS = 512
-# Lanes leave XLA no idle thread to clear its finished tasks, so the heap grows with each step until the call ends.
-LANE_CHUNK_STEPS, LANE_CHUNK_COST = 32, 3 * 10**10
+# CPU shards leave XLA no idle thread to clear its finished tasks, so the heap grows with each step until the call ends.
+SHARD_CHUNK_STEPS, SHARD_CHUNK_COST = 32, 3 * 10**10
 QUICK_STEP_COST, BLOCK_STEPS = 10**10, 16
 STREAM_CHUNK_BYTES = 2**25
 KEPT_PROGRAMS = 16
@@ -37,11 +39,11 @@ _programs_lock = threading.Lock()
 
 
 def program_for(job: Job, placement: Placement) -> Program:
-    recipe, members = job.program, placement.members_per_device
+    recipe, members = job.static_recipe, placement.members_per_device
     budget = CPU_CHUNK_COST * placement.shards if placement.platform == "cpu" else ACCELERATOR_CHUNK_COST
     chunk = min(budget // (recipe.step_cost * members), MOST_CHUNK_STEPS, recipe.steps_per_epoch)
     if placement.cpu_shards and placement.shards > 1:
-        chunk = min(chunk, max(LANE_CHUNK_STEPS, LANE_CHUNK_COST // recipe.step_cost))
+        chunk = min(chunk, max(SHARD_CHUNK_STEPS, SHARD_CHUNK_COST // recipe.step_cost))
     if placement.streamed:
         chunk = min(chunk, STREAM_CHUNK_BYTES // (recipe.batch_size * recipe.image.size))
     target = Target(placement.platform, recipe.precision, members)
@@ -51,8 +53,15 @@ def program_for(job: Job, placement: Placement) -> Program:
     return Program(recipe, target, max(chunk, 1), piece, block, placement.shards, pieces, placement.streamed)
 
 
+def compiled_start(program: Program, placement: Placement, *arguments: Any) -> Future:
+    """`state.start_optimizer`, for arguments like these."""
+    mapped = _mapped(functools.partial(start_optimizer, program.recipe), placement, (EACH, EACH), EACH)
+    options = settings.compiler_options(placement.platform, one_core=True)
+    return _once(program.recipe, placement, jax.jit(mapped), arguments, options)
+
+
 def compiled_advance(program: Program, placement: Placement, *arguments: Any) -> Future:
-    """`step.advance`, for arguments like these. It uses up the state that it is given."""
+    """`chunk.advance`, for arguments like these. It uses up the state that it is given."""
     mapped = _mapped(functools.partial(advance, program), placement, (EACH, EACH, ALL, ALL, ALL, ALL), EACH)
     options = settings.compiler_options(
         placement.platform, program.recipe.deterministic, program.launch_bound, placement.one_core

@@ -13,31 +13,44 @@ from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.runtime.memory import Allowance
 from lenet_jax.training import feed
-from lenet_jax.training.compiling import ALL, EACH, SHARDS, compiled_advance, compiled_logits, program_for
+from lenet_jax.training.compiling import (
+    ALL,
+    EACH,
+    SHARDS,
+    compiled_advance,
+    compiled_logits,
+    compiled_start,
+    program_for,
+)
 from lenet_jax.training.job import Job
+from lenet_jax.training.program import Hyperparameters
 from lenet_jax.training.state import State, Variables
-from lenet_jax.training.step import Knobs
 
 
 class Engine:
-    """Jobs of one kin, at one step. Every array that differs between them has a leading axis of members."""
+    """Jobs with one batch key, at one step. Every array that differs between them has a leading axis of members."""
 
     def __init__(self, jobs: Sequence[Job], states: Sequence[State], placement: Placement) -> None:
         job = jobs[0]
         self.dataset, self.placement, self.members = job.dataset, placement, len(jobs)
         self.program = program_for(job, placement)
         self._state = self._stacked(states)
-        self._knobs = self._stacked([Knobs.of(job) for job in jobs])
+        self._hyper = self._stacked([Hyperparameters.of(job) for job in jobs])
         self._batch = scoring.scoring_batch(job.architecture, self.program.target) * placement.shards
         if placement.streamed:
             self._feed = feed.streamed(job.dataset.train, self._put, self.program, job.config.seed)
         else:
             self._feed = feed.resident(job.dataset.train, self._put, placement.devices)
 
-        one_step = self._stacked(states), self._knobs, *self._feed(0), np.int32(0), np.int32(1)
+        spare = self._stacked(states)
+        if spare.optimizer is None:
+            arguments = self._hyper.values, spare.variables["params"]
+            start = compiled_start(self.program, placement, *arguments).result()
+            self._state, spare = (state._replace(optimizer=start(*arguments)) for state in (self._state, spare))
+        one_step = spare, self._hyper, *self._feed(0), np.int32(0), np.int32(1)
         pixels = self._put(np.zeros((self._batch, *job.architecture.image), np.uint8), SHARDS)
         advancing = compiled_advance(self.program, placement, *one_step)
-        scorer = compiled_logits(self.program, placement, self._state.model, self._knobs.normalisation, pixels)
+        scorer = compiled_logits(self.program, placement, self._state.model, self._hyper.normalisation, pixels)
         self._advance, self._score = advancing.result(), scorer.result()
         # A first call loads the kernels and plans the products, which is part of compiling. It is on a spare state.
         jax.block_until_ready(self._advance(*one_step))
@@ -47,7 +60,7 @@ class Engine:
     def advance(self, first: int) -> np.ndarray:
         """Train one chunk. Gives [member, step, (loss, correct answers, rate)]."""
         count = self.program.steps_from(first)
-        arguments = self._state, self._knobs, *self._feed(first), np.int32(first), np.int32(count)
+        arguments = self._state, self._hyper, *self._feed(first), np.int32(first), np.int32(count)
         self._state, records = self._advance(*arguments)
         records = hosts.fetch(records)
         self._allowance.enforce()
@@ -58,7 +71,7 @@ class Engine:
         variables = self._state.model if models is None else self._stacked(models)
 
         def score(pixels: np.ndarray) -> jax.Array:
-            return self._score(variables, self._knobs.normalisation, self._put(pixels, SHARDS))
+            return self._score(variables, self._hyper.normalisation, self._put(pixels, SHARDS))
 
         parts = hosts.fetch(list(map(score, scoring.in_batches(split.images, len(split), self._batch))))
         return np.concatenate(parts, 1)[: self.members, : len(split)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from lenet_jax.data.dataset import Split
 from lenet_jax.training.order import shuffled
-from lenet_jax.training.step import Program
+from lenet_jax.training.program import Program
 
 Feed = Callable[[int], tuple[Any, Any]]
 """From a chunk's first step to the flat uint8 images and the labels that it reads."""

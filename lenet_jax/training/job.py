@@ -1,38 +1,32 @@
-"""A run that is ready to train, and the compiled program that can train it. No jax."""
+"""A run that is ready to train, and the part of its config that shapes the compiled code."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Any
 
+from lenet_jax.config import registry
 from lenet_jax.config.architecture import Architecture
-from lenet_jax.config.augment import Operation
 from lenet_jax.config.layers import Layer
-from lenet_jax.config.optim import Optim, Schedule
-from lenet_jax.config.run import Config
+from lenet_jax.config.run import Config, StepSpec
+from lenet_jax.config.schedule import Schedule
 from lenet_jax.config.shapes import Shape
-from lenet_jax.config.spec import TRACED, Spec, blanked
+from lenet_jax.config.spec import blanked
 from lenet_jax.data.dataset import Dataset
 from lenet_jax.results.metrics import Metrics, Status
 
 
-class Recipe(Spec):
+class Recipe(StepSpec):
     """All of a config that shapes the compiled code, and nothing else."""
 
     layers: tuple[Layer, ...]
     image: Shape
     classes: int
     examples: int
-    batch_size: int
-    optim: Optim
+    optim: registry.Optimizer
     schedule: Schedule
-    operations: tuple[Operation, ...]
-    loss: Literal["cross_entropy", "msle"]
-    label_smoothing: Annotated[float, TRACED]
-    average: Annotated[float | None, TRACED]
-    views: int
-    precision: str
-    deterministic: bool
+    operations: tuple[registry.Augmentation, ...]
+    loss: registry.Loss
 
     @property
     def architecture(self) -> Architecture:
@@ -61,32 +55,28 @@ class Job:
     @cached_property
     def recipe(self) -> Recipe:
         config, train, examples = self.config, self.config.train, len(self.dataset.train)
+        step = {key: getattr(train, key) for key in StepSpec.model_fields}
+        step |= {"batch_size": min(train.batch_size, examples), "loss": registry.loss.settings(train.loss)}
         return Recipe.model_construct(
             layers=config.model.layers,
             image=self.architecture.image,
             classes=self.architecture.classes,
             examples=examples,
-            batch_size=min(train.batch_size, examples),
             optim=config.optim,
             schedule=config.schedule,
             operations=config.augment.operations,
-            loss=train.loss,
-            label_smoothing=train.label_smoothing,
-            average=train.average,
-            views=train.views,
-            precision=train.precision,
-            deterministic=train.deterministic,
+            **step,
         )
 
     @cached_property
-    def program(self) -> Recipe:
-        """The recipe without its traced numbers. Jobs with equal programs share one compilation."""
+    def static_recipe(self) -> Recipe:
+        """The recipe without its traced numbers. Jobs that differ only in those share one compiled program."""
         return blanked(self.recipe)
 
     @property
-    def kin(self) -> Hashable:
+    def batch_key(self) -> Hashable:
         """Equal for jobs that can train in step, as one population."""
-        return self.program, self.epochs, self.config.data, self.config.device, self.config.devices
+        return self.static_recipe, self.epochs, self.config.data, self.config.device, self.config.devices
 
     @property
     def epochs(self) -> int:
@@ -107,9 +97,9 @@ class Job:
         )
 
 
-def by_kin(jobs: Iterable[Job]) -> list[list[Job]]:
+def by_batch_key(jobs: Iterable[Job]) -> list[list[Job]]:
     """The jobs, grouped so that each group can train as one population."""
     groups: dict[Hashable, list[Job]] = {}
     for job in jobs:
-        groups.setdefault(job.kin, []).append(job)
+        groups.setdefault(job.batch_key, []).append(job)
     return list(groups.values())

@@ -10,7 +10,7 @@ import numpy as np
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.training.engine import Engine
-from lenet_jax.training.member import Member
+from lenet_jax.training.recorder import RunRecorder
 
 # The end of an epoch is saved too, unless epochs are so short that saving would take more than this share of the time.
 SAVING_SHARE = 0.02
@@ -19,98 +19,98 @@ SECONDS_TO_SAVE_ONE = 0.005  # A guess, until a save has been timed.
 _builders = ThreadPoolExecutor(thread_name_prefix="build")
 
 
-def train_population(members: Sequence[Member], placement: Placement, stop: threading.Event) -> None:
-    """Train members of one kin, which stand at one step, until each has ended or `stop` is set.
+def train_population(runs: Sequence[RunRecorder], placement: Placement, stop: threading.Event) -> None:
+    """Train members with one batch key, which stand at one step, until each has ended or `stop` is set.
 
     A member that ends early stays on the device, ignored, since a smaller population would be a new compilation.
     """
-    job, step = members[0].job, members[0].journal.step
+    job, step = runs[0].job, runs[0].history.step
     started = time.perf_counter()
-    building = _builders.submit(Engine, [m.job for m in members], [m.state for m in members], placement)
+    building = _builders.submit(Engine, [run.job for run in runs], [run.state for run in runs], placement)
     while wait([building], timeout=0.1).not_done:
         if stop.is_set() and not hosts.several():  # A compilation cannot be stopped, but there is nothing to save.
-            _interrupt(members)
+            _interrupt(runs)
             return
     engine = building.result()
-    for member in members:
-        member.seconds["compile"] += time.perf_counter() - started
-    interval = min(member.job.config.train.checkpoint_seconds for member in members)
-    saved, saving = time.perf_counter(), SECONDS_TO_SAVE_ONE * len(members)
+    for run in runs:
+        run.seconds["compile"] += time.perf_counter() - started
+    interval = min(run.job.config.train.checkpoint_seconds for run in runs)
+    saved, saving = time.perf_counter(), SECONDS_TO_SAVE_ONE * len(runs)
 
-    while active := {number: member for number, member in enumerate(members) if member.training}:
+    while active := {number: run for number, run in enumerate(runs) if run.training}:
         started = time.perf_counter()
         records = engine.advance(step)
         seconds = time.perf_counter() - started
         step += records.shape[1]
-        for number, member in active.items():
-            with member.isolated():
-                member.add_steps(records[number], seconds)
+        for number, run in active.items():
+            with run.isolated():
+                run.add_steps(records[number], seconds)
         epoch_ended = step % job.recipe.steps_per_epoch == 0
         if epoch_ended:
             _end_epoch(engine, _running(active))
 
         unsaved = time.perf_counter() - saved
         due = unsaved >= interval or (epoch_ended and unsaved * SAVING_SHARE >= saving)
-        stopping, due = _shared(members, stop.is_set(), due or any(m.journal.complete for m in active.values()))
+        stopping, due = _shared(runs, stop.is_set(), due or any(run.history.complete for run in active.values()))
         if stopping or due:
             started = time.perf_counter()
             _save(engine, _running(active))
-            _shared(members)  # Only the leader can have failed to save.
+            _shared(runs)  # Only the leader can have failed to save.
             saved = time.perf_counter()
             saving = saved - started
-        if stopping and any(member.training for member in members):
-            _interrupt(members)
+        if stopping and any(run.training for run in runs):
+            _interrupt(runs)
             return
-    _finish(engine, members)
+    _finish(engine, runs)
 
 
-def _shared(members: Sequence[Member], *flags: bool) -> list[bool]:
+def _shared(runs: Sequence[RunRecorder], *flags: bool) -> list[bool]:
     """Whether any process has each flag set. A member that has failed in one process fails in all."""
-    anywhere = hosts.any_of([*(member.status == "failed" for member in members), *flags])
-    for member, failed in zip(members, anywhere, strict=False):
-        if failed and member.status != "failed":
-            member.end("failed", "Another process could not go on.")
-    return anywhere[len(members) :]
+    anywhere = hosts.any_of([*(run.status == "failed" for run in runs), *flags])
+    for run, failed in zip(runs, anywhere, strict=False):
+        if failed and run.status != "failed":
+            run.end("failed", "Another process could not go on.")
+    return anywhere[len(runs) :]
 
 
-def _interrupt(members: Sequence[Member]) -> None:
-    for member in members:
-        if member.status == "running":
-            member.end("interrupted")
+def _interrupt(runs: Sequence[RunRecorder]) -> None:
+    for run in runs:
+        if run.status == "running":
+            run.end("interrupted")
 
 
-def _running(members: dict[int, Member]) -> dict[int, Member]:
-    return {number: member for number, member in members.items() if member.status == "running"}
+def _running(runs: dict[int, RunRecorder]) -> dict[int, RunRecorder]:
+    return {number: run for number, run in runs.items() if run.status == "running"}
 
 
-def _end_epoch(engine: Engine, members: dict[int, Member]) -> None:
+def _end_epoch(engine: Engine, runs: dict[int, RunRecorder]) -> None:
     validation = engine.dataset.validation
     logits = engine.logits(validation) if validation else None
-    for number, member in members.items():
-        with member.isolated():
-            member.end_epoch(None if logits is None else logits[number])
-    improved = {n: m for n, m in members.items() if m.journal.best_epoch == len(m.journal.history)}
+    for number, run in runs.items():
+        with run.isolated():
+            run.end_epoch(None if logits is None else logits[number])
+    improved = {n: run for n, run in runs.items() if run.history.best_epoch == len(run.history.epochs)}
     if hosts.any_of([bool(improved)])[0]:
         states = engine.states()
-        for number, member in improved.items():
-            member.best = states[number].model
+        for number, run in improved.items():
+            run.best = states[number].model
 
 
-def _save(engine: Engine, members: dict[int, Member]) -> None:
+def _save(engine: Engine, runs: dict[int, RunRecorder]) -> None:
     states = engine.states()
-    for number, member in members.items():
-        with member.isolated():
-            member.state = states[number]
-            member.save()
+    for number, run in runs.items():
+        with run.isolated():
+            run.state = states[number]
+            run.save()
 
 
-def _finish(engine: Engine, members: Sequence[Member]) -> None:
+def _finish(engine: Engine, runs: Sequence[RunRecorder]) -> None:
     """Score the kept models. This is the only time that the test split is read."""
-    if not hosts.any_of([any(member.status == "running" for member in members)])[0]:
+    if not hosts.any_of([any(run.status == "running" for run in runs)])[0]:
         return
-    models = [member.best or member.state.model for member in members]
+    models = [run.best or run.state.model for run in runs]
     splits = {name: split for name, split in engine.dataset.splits.items() if split and name != "train"}
     logits: dict[str, np.ndarray] = {name: engine.logits(split, models) for name, split in splits.items()}
-    for number, member in _running(dict(enumerate(members))).items():
-        with member.isolated():
-            member.finish({name: values[number] for name, values in logits.items()})
+    for number, run in _running(dict(enumerate(runs))).items():
+        with run.isolated():
+            run.finish({name: values[number] for name, values in logits.items()})

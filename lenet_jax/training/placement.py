@@ -23,12 +23,12 @@ MOST_MEMBERS = 256
 CPU_DATA_BYTES = 2**29  # Streaming costs a CPU next to nothing, so it starts early.
 
 
-def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
-    """Where jobs of one kin train, in populations of equal size with at most `most` members on a device.
+def place(alike: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, alone: bool = False) -> Placement:
+    """Where jobs with one batch key train, in populations of equal size with at most `most` members on a device.
 
     A `crowded` CPU has a job for every core. A run that is `alone` is not one job among others.
     """
-    job = kin[0]
+    job = alike[0]
     devices = available(job.config)
     cpu, cost = devices[0].platform == "cpu", job.recipe.step_cost
     memory = _local_memory(devices)
@@ -36,7 +36,7 @@ def place(kin: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False, a
     room = CPU_DATA_BYTES if cpu else min(memory, psutil.virtual_memory().total) // 3
     streamed = data > int(os.environ.get("LENET_JAX_DATA_MEMORY", room))
     # Each member of a population reads the images in its own order, which one stream cannot serve.
-    members = 1 if streamed else len(kin)
+    members = 1 if streamed else len(alike)
     if job.config.devices == "auto" and not hosts.several():
         useful = members if members > 1 else cost // BUSY_ACCELERATOR
         devices = devices[: 1 if cpu else max(1, useful)]

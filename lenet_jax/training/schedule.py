@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from lenet_jax.config.optim import Constant, Decay, Schedule, Steps
+from lenet_jax.config.schedule import Constant, Decay, Schedule, Steps
 
 ONE_CYCLE_START = 1 / 25
 

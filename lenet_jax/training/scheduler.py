@@ -13,11 +13,11 @@ from lenet_jax.results.folder import RunFolder
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.runtime.machine import cores
-from lenet_jax.training.job import Job, by_kin
+from lenet_jax.training.job import Job, by_batch_key
 from lenet_jax.training.loop import train_population
-from lenet_jax.training.member import Member
 from lenet_jax.training.observer import Observer
 from lenet_jax.training.placement import place
+from lenet_jax.training.recorder import RunRecorder
 
 OUT_OF_MEMORY = "Out of memory. Lower `train.batch_size` or `data.size`, or use a smaller model."
 
@@ -37,8 +37,8 @@ class Scheduler:
     def run(self, alone: bool = False) -> None:
         """A job that began `alone` may spread over all of a CPU's cores."""
         crowded = len(self._folders) >= max(2, cores())
-        placed = [(kin, place(kin, crowded=crowded, alone=alone)) for kin in by_kin(self._folders)]
-        populations = [(part, placement) for kin, placement in placed for part in _parts(kin, placement.size)]
+        placed = [(alike, place(alike, crowded=crowded, alone=alone)) for alike in by_batch_key(self._folders)]
+        populations = [(part, placement) for alike, placement in placed for part in _parts(alike, placement.size)]
         # One network cannot keep a CPU's cores busy, so each core gets a job of its own.
         side_by_side = all(placement.platform == "cpu" and len(placement.devices) == 1 for _, placement in placed)
         self._observer.started(list(self._folders), str(placed[0][1]))
@@ -74,38 +74,38 @@ class Scheduler:
         with ExitStack() as held:
             for job in jobs:
                 held.enter_context(self._hold(self._folders[job]))
-            members = [Member(job, self._folders[job], self._observer) for job in jobs]
-            too_many = self._train_members(members, placement)
+            runs = [RunRecorder(job, self._folders[job], self._observer) for job in jobs]
+            too_many = self._train_runs(runs, placement)
         if too_many:
             smaller = place(too_many, placement.members_per_device // 2)
             self._observer.note(f"Out of memory with {placement.size} jobs at once. Going on with {smaller.size}.")
             self._work(deque((part, smaller) for part in _parts(too_many, smaller.size)))
 
-    def _train_members(self, members: list[Member], placement: Placement) -> list[Job]:
+    def _train_runs(self, runs: list[RunRecorder], placement: Placement) -> list[Job]:
         """Gives the jobs that have to be tried again in smaller populations."""
-        steps = [member.journal.step if member.status == "running" else None for member in members]
+        steps = [run.history.step if run.status == "running" else None for run in runs]
         try:
             if hosts.any_of([hosts.from_leader(steps) != steps])[0]:
                 raise UserError("The processes see different checkpoints. To resume, all need the same run folder.")
             # A kill in the middle of saving leaves a population's members at different steps.
             for step in sorted({step for step in steps if step is not None}):
-                level = [member for member, own in zip(members, steps, strict=True) if own == step]
+                level = [run for run, own in zip(runs, steps, strict=True) if own == step]
                 with hosts.in_contact():
                     train_population(level, placement, self._stop)
         except LostPeerError:
-            for member in members:
-                if member.status == "running":
-                    member.end("interrupted")
+            for run in runs:
+                if run.status == "running":
+                    run.end("interrupted")
             raise
         except Exception as error:
-            left = [member for member in members if member.status == "running"]
+            left = [run for run in runs if run.status == "running"]
             exhausted = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
             if exhausted and placement.members_per_device > 1 and not hosts.several():
-                for member in left:
-                    member.withdraw()
-                return [member.job for member in left]
-            for member in left:
-                member.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
+                for run in left:
+                    run.withdraw()
+                return [run.job for run in left]
+            for run in left:
+                run.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
         return []
 
 

@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.tree_util import DictKey, GetAttrKey
 
+from lenet_jax.config.spec import traced_values, with_traced
 from lenet_jax.errors import UserError
 from lenet_jax.training.job import Recipe
-from lenet_jax.training.optimizer import make_optimizer
+from lenet_jax.training.update import Arrays, initial_state
 
-Variables = dict[str, dict[str, Any]]
+Variables = dict[str, Arrays]
+# What a checkpoint holds beside the optimizer's arrays, which have no prefix unless they would be taken for these.
+SECTIONS = "variables", "average", "best", "recent", "optimizer"
 
 
 class State(NamedTuple):
     variables: Variables
-    optimizer: Any
+    optimizer: Any  # Named arrays, or None until the run is on its device.
     average: Variables | None
 
     @property
@@ -26,19 +28,25 @@ class State(NamedTuple):
         return self.variables if self.average is None else self.average
 
 
+def fresh_state(recipe: Recipe, weights: Mapping[str, np.ndarray]) -> State:
+    variables = recipe.architecture.variables(weights)
+    return State(variables, None, None if recipe.average is None else variables)
+
+
+def start_optimizer(static_recipe: Recipe, values: jax.Array, params: Arrays) -> Arrays:
+    """The optimizer's first state, for a run whose traced numbers are `values`."""
+    return initial_state(with_traced(static_recipe, values), params)
+
+
 @functools.lru_cache(maxsize=16)
-def _template(program: Recipe) -> State:
+def state_shapes(static_recipe: Recipe) -> State:
     """The shapes and types of a state."""
-    shapes = {name: jax.ShapeDtypeStruct(w.shape, np.float32) for name, w in program.architecture.weights.items()}
-    variables = program.architecture.variables(shapes)
-    optimizer = jax.eval_shape(make_optimizer(program.optim, 0.0, program.architecture).init, variables["params"])
-    return State(variables, optimizer, None if program.average is None else variables)
-
-
-def fresh_state(program: Recipe, weights: Mapping[str, np.ndarray]) -> State:
-    variables = program.architecture.variables(weights)
-    optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), _template(program).optimizer)
-    return State(variables, optimizer, None if program.average is None else variables)
+    weights = static_recipe.architecture.weights
+    shapes: Any = {name: jax.ShapeDtypeStruct(weight.shape, np.float32) for name, weight in weights.items()}
+    state = fresh_state(static_recipe, shapes)
+    values = np.array(traced_values(static_recipe), np.float32)
+    optimizer = jax.eval_shape(functools.partial(start_optimizer, static_recipe), values, state.variables["params"])
+    return state._replace(optimizer=optimizer)
 
 
 def to_arrays(state: State) -> dict[str, np.ndarray]:
@@ -46,17 +54,19 @@ def to_arrays(state: State) -> dict[str, np.ndarray]:
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
 
 
-def from_arrays(program: Recipe, arrays: Mapping[str, np.ndarray]) -> State:
+def from_arrays(static_recipe: Recipe, arrays: Mapping[str, np.ndarray]) -> State:
     def stored(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> np.ndarray:
         array = arrays.get(_name(path))
         if array is None or array.size != leaf.size or array.dtype != leaf.dtype:
-            raise UserError(f"the checkpoint has no `{_name(path)}` that fits config.yaml. Was the config edited?")
+            raise UserError(
+                f"the checkpoint has no `{_name(path)}` that fits config.yaml. Was the config or a plug-in edited?"
+            )
         return array.reshape(leaf.shape)
 
-    return jax.tree.map_with_path(stored, _template(program))
+    return jax.tree.map_with_path(stored, state_shapes(static_recipe))
 
 
 def _name(path: tuple[Any, ...]) -> str:
-    # From the last field on, so that the name does not depend on how Optax nests a chain.
-    field = max(index for index, key in enumerate(path) if isinstance(key, GetAttrKey))
-    return "/".join([path[field].name, *(key.key for key in path[field:] if isinstance(key, DictKey))])
+    name = jax.tree_util.keystr(path, simple=True, separator="/")
+    short = name.removeprefix("optimizer/")
+    return name if short.partition("/")[0] in SECTIONS else short

@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.config.compose.request import compose
-from lenet_jax.training.augment import augmented, preview
+from lenet_jax.training.augment import augmented, mixed, preview
 
 COUNT, HEIGHT, WIDTH, SLOPE = 300, 13, 17, 12
 CENTRE = np.array([HEIGHT // 2, WIDTH // 2])
@@ -127,3 +127,30 @@ def test_digits_never_flips_and_photos_does(name, flips):
 
     assert (found[:, 0, 0] > 0).all()
     assert (found[:, 1, 1] < 0).any() == flips
+
+
+def mixed_with_black(count=2000, **operation):
+    operations = AugmentSpec(name="test", operations=[operation]).operations
+    white, keys = np.ones((count, HEIGHT, WIDTH, 1), np.float32), np.arange(count, dtype=np.uint32)
+    images, kept = map(np.asarray, jax.jit(mixed, static_argnums=0)(operations, white, 0 * white, keys))
+    np.testing.assert_allclose(images.mean((1, 2, 3)), kept, atol=1e-5)  # The labels mix as the pixels do.
+    return images[..., 0], kept
+
+
+@pytest.mark.parametrize("alpha", [0.2, 1.0, 8.0])
+def test_mixup_blends_by_a_share_from_the_beta_distribution(alpha):
+    images, kept = mixed_with_black(type="mixup", alpha=alpha)
+
+    assert (np.ptp(images, (1, 2)) == 0).all()
+    assert stats.kstest(kept, stats.beta(alpha, alpha).cdf).statistic < 0.04
+
+
+def test_cutmix_pastes_one_box_into_its_share_of_the_images():
+    images, kept = mixed_with_black(type="cutmix", probability=0.5)
+
+    pasted = images == 0
+    assert (pasted | (images == 1)).all()
+    np.testing.assert_array_equal(pasted.sum((1, 2)), pasted.any(2).sum(1) * pasted.any(1).sum(1))
+    assert (kept < 1).mean() == pytest.approx(0.5, abs=0.04)
+    # A box of the side s about a uniform centre keeps s - s^2 / 4 of each side inside, and s^2 is uniform.
+    assert (1 - kept).mean() == pytest.approx(0.5 * (1 / 2 - 1 / 5 + 1 / 48), abs=0.015)

@@ -13,9 +13,10 @@ from lenet_jax.config.data import Preprocessing
 from lenet_jax.data.dataset import Dataset, Split
 from lenet_jax.network.initial import initial_weights
 from lenet_jax.network.lowering import Target
+from lenet_jax.training.chunk import advance
 from lenet_jax.training.job import Job
-from lenet_jax.training.state import fresh_state
-from lenet_jax.training.step import Knobs, Program, advance
+from lenet_jax.training.program import Hyperparameters, Program
+from lenet_jax.training.state import fresh_state, start_optimizer
 
 EXAMPLES = 4
 
@@ -30,9 +31,11 @@ def chunk(argument, platform, *overrides):
     split = Split(pixels, np.arange(EXAMPLES), np.arange(EXAMPLES, dtype=np.int32), "")
     dataset = Dataset(tuple("0123456789"), split, None, None, by, np.ones(10, np.float32))
     job = Job(config, dataset, Architecture(config.model.layers, by.shape, 10).checked())
-    state = fresh_state(job.program, initial_weights(job.architecture, dataset, 0))
-    program = Program(job.program, Target(platform, config.train.precision), chunk=1, piece=EXAMPLES)
-    arguments = state, Knobs.of(job), pixels.reshape(EXAMPLES, -1), split.labels, np.int32(0), np.int32(1)
+    state = fresh_state(job.static_recipe, initial_weights(job.architecture, dataset, 0))
+    start = jax.jit(functools.partial(start_optimizer, job.static_recipe))
+    state = state._replace(optimizer=start(Hyperparameters.of(job).values, state.variables["params"]))
+    program = Program(job.static_recipe, Target(platform, config.train.precision), chunk=1, piece=EXAMPLES)
+    arguments = state, Hyperparameters.of(job), pixels.reshape(EXAMPLES, -1), split.labels, np.int32(0), np.int32(1)
     return jax.jit(functools.partial(advance, program)), arguments
 
 

@@ -8,7 +8,7 @@ from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.runner.launch import launch, resume
 from lenet_jax.training import compiling, placement
-from lenet_jax.training.member import Member
+from lenet_jax.training.recorder import RunRecorder
 from tests.training import tiny
 
 
@@ -53,9 +53,11 @@ def test_shards_with_an_uneven_batch_and_batch_norm_match_one_device(full, unbro
 @pytest.mark.usefixtures("_two_shards")
 def test_shards_give_the_same_bytes_when_streamed_and_when_resumed(full, tmp_path, monkeypatch):
     whole = tiny.train(tmp_path / "whole", full)
-    add_steps = Member.add_steps
+    add_steps = RunRecorder.add_steps
     with monkeypatch.context() as patch:
-        patch.setattr(Member, "add_steps", lambda self, *rest: 1 / (self.journal.step < 10) and add_steps(self, *rest))
+        patch.setattr(
+            RunRecorder, "add_steps", lambda self, *rest: 1 / (self.history.step < 10) and add_steps(self, *rest)
+        )
         broken = tiny.train(tmp_path / "broken", full, "train.checkpoint_seconds=1e-9")
     assert broken.read_metrics().status == "failed"
     monkeypatch.setenv("LENET_JAX_DATA_MEMORY", "1")

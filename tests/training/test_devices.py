@@ -15,9 +15,9 @@ from lenet_jax.results.folder import RunFolder
 RunFolder.write_checkpoint = fail
 """
 DEATH = """
-from lenet_jax.training.member import Member
-add_steps = Member.add_steps
-Member.add_steps = lambda self, *rest: psutil.Process().kill() if self.journal.step > 10 else add_steps(self, *rest)
+from lenet_jax.training.recorder import RunRecorder
+add_steps = RunRecorder.add_steps
+RunRecorder.add_steps = lambda run, *rest: psutil.Process().kill() if run.history.step > 10 else add_steps(run, *rest)
 """
 
 

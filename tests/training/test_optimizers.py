@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import optax
@@ -6,8 +8,8 @@ import pytest
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.shapes import Shape
-from lenet_jax.training.optimizer import make_optimizer
 from lenet_jax.training.schedule import rate_factor
+from lenet_jax.training.update import initial_state, updated
 
 RATES = [0.1, 0.1, 0.02, 0.02, 0.3]
 SIZES = [3.0, 0.01, 1.0, 0.02, 2.0]  # Of the gradients: some are clipped, and some are not.
@@ -41,6 +43,23 @@ def adam(optim, name, gradient, rate, memory, step):
     return -rate * memory["m"] / (1 - first**step) / spread
 
 
+def rmsprop(optim, name, gradient, rate, memory, step):
+    memory["s"] = optim.beta2 * memory.get("s", 0) + (1 - optim.beta2) * gradient**2
+    memory["v"] = optim.momentum * memory.get("v", 0) - rate * gradient / np.sqrt(memory["s"] + optim.epsilon)
+    return memory["v"]
+
+
+def adagrad(optim, name, gradient, rate, memory, step):
+    memory["s"] = memory.get("s", optim.initial) + gradient**2
+    return -rate * gradient / np.sqrt(memory["s"] + optim.epsilon)
+
+
+def lion(optim, name, gradient, rate, memory, step):
+    mean = memory.get("m", 0)
+    memory["m"] = optim.beta2 * mean + (1 - optim.beta2) * gradient
+    return -rate * np.sign(optim.momentum * mean + (1 - optim.momentum) * gradient)
+
+
 def muon(optim, name, gradient, rate, memory, step):
     if name != "0.kernel":
         factor = optim.head_factor if name.endswith("kernel") else optim.bias_factor
@@ -61,6 +80,9 @@ def muon(optim, name, gradient, rate, memory, step):
         (dl4j_nesterov, ["optim=nesterov", "optim.lr_in_velocity=true"]),
         (adam, ["optim=adam", "optim.beta2=0.9", "optim.epsilon=0.01"]),
         (adam, ["optim=adamw", "optim.clip=0.5"]),
+        (rmsprop, ["optim=rmsprop", "optim.momentum=0.5", "optim.epsilon=0.01"]),
+        (adagrad, ["optim=adagrad", "optim.initial=0.3"]),
+        (lion, ["optim=lion", "optim.beta2=0.7"]),
         (muon, ["optim=muon", "optim.head_factor=0.3", "optim.bias_factor=2"]),
     ],
 )
@@ -71,12 +93,9 @@ def test_an_optimizer_clips_adds_l2_applies_its_rule_and_decays_kernels_alone(ru
     wanted = {name: random.normal(size=weight.shape) for name, weight in architecture.weights.items()}
     found, memories = wanted.copy(), {name: {} for name in wanted}
 
-    @jax.jit
-    def advance(weights, state, gradients, rate):
-        updates, state = make_optimizer(optim, rate, architecture).update(gradients, state, weights)
-        return optax.apply_updates(weights, updates), state
-
-    state = jax.jit(make_optimizer(optim, 0.0, architecture).init)(found)
+    recipe = SimpleNamespace(optim=optim, architecture=architecture, precision="float32")
+    advance = jax.jit(lambda weights, state, gradients, rate: updated(recipe, rate, 0.0, gradients, state, weights))
+    state = jax.jit(lambda weights: initial_state(recipe, weights))(found)
     for step, (rate, size) in enumerate(zip(RATES, SIZES, strict=True), 1):
         gradients = {name: random.normal(0, size, array.shape) for name, array in wanted.items()}
         with jax.default_matmul_precision("highest"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lenet_jax.results.folder import RunFolder, find_runs, locked
-from lenet_jax.training.member import Member
+from lenet_jax.training.recorder import RunRecorder
 from tests.training import tiny
 
 ALWAYS_SAVING = "train.checkpoint_seconds=1e-9"
@@ -18,15 +18,15 @@ def interrupted(cli):
     """Run a command that gets a signal when a job first passes a step."""
 
     def run(*arguments, step=10, number=signal.SIGINT):
-        add_steps, unsent = Member.add_steps, [number]
+        add_steps, unsent = RunRecorder.add_steps, [number]
 
         def add_and_signal(member, *records):
             add_steps(member, *records)
-            if member.journal.step >= step and unsent:
+            if member.history.step >= step and unsent:
                 signal.raise_signal(unsent.pop())
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Member, "add_steps", add_and_signal)
+            patch.setattr(RunRecorder, "add_steps", add_and_signal)
             patch.setattr("lenet_jax.training.scheduler.cores", lambda: 1)
             return cli(*arguments)
 

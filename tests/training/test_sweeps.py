@@ -13,8 +13,8 @@ from tests.training import tiny
 def populations(monkeypatch):
     """Train on the CPU as on an accelerator: up to four jobs as one `vmap`ped program."""
 
-    def place(kin, most=4, **_):
-        return devices.Placement(tuple(devices.available(kin[0].config)[:1]), size=min(most, 4))
+    def place(alike, most=4, **_):
+        return devices.Placement(tuple(devices.available(alike[0].config)[:1]), size=min(most, 4))
 
     monkeypatch.setattr(scheduler, "place", place)
 

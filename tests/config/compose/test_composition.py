@@ -51,7 +51,7 @@ compose(["experiment=keras_lenet5", "optim.lr=interval(0.1,1)", "data.validation
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 assert not GlobalHydra.instance().is_initialized() and not OmegaConf.has_resolver("now")
-assert not {"jax", "numpy", "optuna", "submitit"} & sys.modules.keys()
+assert not {"optuna", "submitit"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lenet_jax.config.augment import Operation
 from lenet_jax.config.compose.controls import Controls
 from lenet_jax.config.compose.experiment import Figures
 from lenet_jax.config.compose.options import GROUPS, options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.layers import Layer
+from lenet_jax.config.registry import Augmentation
 from lenet_jax.config.run import Config
 from lenet_jax.config.schema import dotted_keys, kinds, specs_in
 
@@ -30,7 +30,7 @@ def test_every_key_is_documented():
 
 
 @pytest.mark.parametrize(
-    ("items", "name"), [(Layer, "models.md"), (Operation, "training.md")], ids=["layers", "augment"]
+    ("items", "name"), [(Layer, "models.md"), (Augmentation, "training.md")], ids=["layers", "augment"]
 )
 def test_every_type_of_list_item_is_documented_with_its_keys(items, name):
     tag, specs = kinds(specs_in(items))
@@ -56,7 +56,7 @@ def test_the_documented_defaults_are_the_real_ones(one):
         for field, value in section
         if (key := f"{name}.{field}") in table
     ]
-    for column, name in enumerate(["nesterov", "sgd", "adam", "adamw", "muon"]):
+    for column, name in enumerate(["nesterov", "sgd", "adam", "adamw", "muon", "rmsprop", "adagrad", "lion"]):
         values = one(f"optim={name}").optim.model_dump(exclude={"name"})
         checked += [(f"{name}.{key}", table[f"optim.{key}"][column], value) for key, value in values.items()]
 

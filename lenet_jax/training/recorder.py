@@ -1,4 +1,4 @@
-"""One job of a population, as the host sees it: its journal, its checkpoints and its results."""
+"""One job of a population, as the host sees it: its history, its checkpoints and its results."""
 
 import time
 import traceback
@@ -16,25 +16,25 @@ from lenet_jax.results.model_file import StoredModel, read_model
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.results.wording import AGAINST_DIVERGENCE
 from lenet_jax.runtime import hosts
-from lenet_jax.training.board import Board
+from lenet_jax.training.history import History
 from lenet_jax.training.job import Job
-from lenet_jax.training.journal import Journal
 from lenet_jax.training.observer import Observer
 from lenet_jax.training.state import State, Variables, fresh_state, from_arrays, to_arrays
+from lenet_jax.training.tensorboard import TensorBoardWriter
 from lenet_jax.training.transfer import transferred
 
 
-class Member:
+class RunRecorder:
     """Starts from its folder's checkpoint, if there is one. In a group of processes, only the leader writes."""
 
     def __init__(self, job: Job, folder: RunFolder, observer: Observer) -> None:
         self.job, self.folder, self.observer = job, folder, observer
         self.status: Status = "running"
-        self.journal = Journal(job)
+        self.history = History(job)
         self.seconds = {"data": 0.0, "compile": 0.0, "train": 0.0, "total": 0.0}
         self.best: Variables | None = None
         self._writes = hosts.leading()
-        self._board: Board | None = None
+        self._tensorboard: TensorBoardWriter | None = None
         self._began = time.perf_counter() - job.data_seconds
         self._shown = 0
         with self.isolated():
@@ -46,15 +46,15 @@ class Member:
             with located("train.init_from"):
                 self.state = restored or self._fresh()
             self.seconds["data"] += job.data_seconds
-            self._log(f"Training from step {self.journal.step} of {job.steps}.")
+            self._log(f"Training from step {self.history.step} of {job.steps}.")
             if self._writes and checkpoint:
-                folder.write_metrics(job.metrics("running", steps=self.journal.step))
+                folder.write_metrics(job.metrics("running", steps=self.history.step))
             if self._writes and job.config.train.tensorboard:
-                self._board = Board(folder.tensorboard_path, self.journal)
+                self._tensorboard = TensorBoardWriter(folder.tensorboard_path, self.history)
 
     @property
     def training(self) -> bool:
-        return self.status == "running" and not self.journal.complete
+        return self.status == "running" and not self.history.complete
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
@@ -69,19 +69,19 @@ class Member:
         self.seconds["train"] += seconds
         finite = np.isfinite(records[:, 0])
         if not finite.all():
-            self.journal.add(records[: finite.argmin()])
-            self.end("diverged", f"The loss was not finite at step {self.journal.step + 1}. {AGAINST_DIVERGENCE}")
+            self.history.add(records[: finite.argmin()])
+            self.end("diverged", f"The loss was not finite at step {self.history.step + 1}. {AGAINST_DIVERGENCE}")
             return
-        self.journal.add(records)
-        self._show(self.journal.step, float(records[:, 0].mean()))
-        if self._board:
-            self._board.update()
+        self.history.add(records)
+        self._show(self.history.step, float(records[:, 0].mean()))
+        if self._tensorboard:
+            self._tensorboard.update()
 
     def end_epoch(self, logits: np.ndarray | None) -> None:
         if logits is not None and not np.isfinite(logits).all():
             self._overflowed()
             return
-        row = self.journal.end_epoch(logits)
+        row = self.history.end_epoch(logits)
         self._log(", ".join(f"{key} {value:g}" for key, value in row.items() if value is not None))
         self.observer.epoch_ended(self.job, row)
 
@@ -89,10 +89,10 @@ class Member:
         """Write a checkpoint of `state`, then the tables that go with it."""
         if not self._writes:
             return
-        journal = self.journal
+        history = self.history
         best = {f"best/{name}": array for name, array in _flat(self.best or {}).items()}
-        progress = {"step": journal.step, "history": journal.history, "steps": journal.steps, "seconds": self._times()}
-        self.folder.write_checkpoint({**to_arrays(self.state), **best, "recent": journal.recent}, progress)
+        progress = {"step": history.step, "history": history.epochs, "steps": history.steps, "seconds": self._times()}
+        self.folder.write_checkpoint({**to_arrays(self.state), **best, "recent": history.recent}, progress)
         self._write_tables()
 
     def finish(self, logits: dict[str, np.ndarray]) -> None:
@@ -103,7 +103,7 @@ class Member:
             return
         dataset = job.dataset
         predictions = {n: Predictions.from_logits(s, logits[n]) for n, s in dataset.splits.items() if s and n in logits}
-        self.journal.close()
+        self.history.close()
         if self._writes:
             self._write_tables()
             self.folder.write_predictions(predictions, dataset.classes)
@@ -119,25 +119,25 @@ class Member:
 
     def end(self, status: Status, message: str | None = None, **scores: Any) -> None:
         """Write metrics.json, which marks the run as over, and tell the observer."""
-        journal, recipe = self.journal, self.job.recipe
+        history, recipe = self.history, self.job.recipe
         if status == "diverged":
-            journal.close()
-        epochs, steps = divmod(journal.step, recipe.steps_per_epoch)
+            history.close()
+        epochs, steps = divmod(history.step, recipe.steps_per_epoch)
         images = epochs * recipe.examples + steps * recipe.batch_size
         metrics = self.job.metrics(
             status,
             message=message,
-            steps=journal.step,
-            epochs=len(journal.history),
-            best_epoch=journal.best_epoch,
+            steps=history.step,
+            epochs=len(history.epochs),
+            best_epoch=history.best_epoch,
             images_per_second=images / self.seconds["train"] if self.seconds["train"] else 0.0,
             seconds=Seconds(**self._times()),
             **scores,
         )
         try:
-            if self._board:
-                self._board.update()
-                self._board.close()
+            if self._tensorboard:
+                self._tensorboard.update()
+                self._tensorboard.close()
             self._log(f"{status.capitalize()}. {message or ''}".strip())
             if self._writes:
                 if status == "diverged":
@@ -145,47 +145,47 @@ class Member:
                 self.folder.write_metrics(metrics)
         except OSError as error:
             metrics = metrics.model_copy(update={"status": "failed", "message": message or str(error)})
-        self.status, self._board = metrics.status, None
-        self._show(journal.step if status == "interrupted" else self.job.steps, None)
+        self.status, self._tensorboard = metrics.status, None
+        self._show(history.step if status == "interrupted" else self.job.steps, None)
         self.observer.ended(self.job, self.folder, metrics)
 
     def withdraw(self) -> None:
         """Take back the progress shown, before the job starts again as a new member."""
         self._show(0, None)
-        if self._board:
-            self._board.close()
+        if self._tensorboard:
+            self._tensorboard.close()
 
     def _fresh(self) -> State:
         job = self.job
         weights = initial_weights(job.architecture, job.dataset, job.config.seed)
         if job.config.train.init_from is not None:
             weights |= transferred(read_model(job.config.train.init_from), job.architecture, job.dataset.classes)
-        return fresh_state(job.program, weights)
+        return fresh_state(job.static_recipe, weights)
 
     def _restored(self, arrays: dict[str, np.ndarray], progress: dict[str, Any]) -> State:
-        journal = self.journal
+        history = self.history
         try:
-            journal.step, journal.steps = progress["step"], progress["steps"]
+            history.step, history.steps = progress["step"], progress["steps"]
             for row in progress["history"]:
-                journal.add_epoch(row)
-            journal.recent, self.seconds = arrays["recent"], dict(progress["seconds"])
-            if journal.best_epoch is not None:
+                history.add_epoch(row)
+            history.recent, self.seconds = arrays["recent"], dict(progress["seconds"])
+            if history.best_epoch is not None:
                 architecture = self.job.architecture
                 self.best = architecture.variables({name: arrays[f"best/{name}"] for name in architecture.weights})
         except KeyError as error:
             raise UserError(f"the checkpoint has no {error}. It is damaged, or the config was edited.") from None
-        self._show(journal.step, None)
-        return from_arrays(self.job.program, arrays)
+        self._show(history.step, None)
+        return from_arrays(self.job.static_recipe, arrays)
 
     def _overflowed(self) -> None:
-        self.end("diverged", f"The output was not finite after step {self.journal.step}. {AGAINST_DIVERGENCE}")
+        self.end("diverged", f"The output was not finite after step {self.history.step}. {AGAINST_DIVERGENCE}")
 
     def _times(self) -> dict[str, float]:
         return {**self.seconds, "total": self.seconds["total"] + time.perf_counter() - self._began}
 
     def _write_tables(self) -> None:
-        self.folder.write_history(self.journal.history)
-        self.folder.write_steps(self.journal.steps)
+        self.folder.write_history(self.history.epochs)
+        self.folder.write_steps(self.history.steps)
 
     def _show(self, step: int, loss: float | None) -> None:
         self.observer.advanced(step - self._shown, loss)

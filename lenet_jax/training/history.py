@@ -7,13 +7,13 @@ from lenet_jax.results.rows import Row
 from lenet_jax.training.job import Job
 
 
-class Journal:
+class History:
     """Rows are made from whole stretches of steps, so they do not depend on where chunks or interruptions fell."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
         self.step = 0
-        self.history: list[Row] = []
+        self.epochs: list[Row] = []
         self.steps: list[Row] = []
         self.best_epoch: int | None = None  # Only under early stopping.
         self.recent = np.empty((0, 3), np.float32)  # (loss, correct answers, rate) of steps still needed for a row
@@ -41,7 +41,7 @@ class Journal:
         losses, correct, rates = self.recent[-recipe.steps_per_epoch :].T.astype(np.float64)
         sizes = np.diff([*range(0, recipe.examples, recipe.batch_size), recipe.examples])
         row: Row = {
-            "epoch": len(self.history) + 1,
+            "epoch": len(self.epochs) + 1,
             "step": self.step,
             "train_loss": _short(np.average(losses, weights=sizes)),
             "train_accuracy": float(correct.sum() / recipe.examples),
@@ -57,16 +57,16 @@ class Journal:
 
     def add_epoch(self, row: Row) -> None:
         """Take a row of history. The best is the first with the highest validation accuracy, then the lowest loss."""
-        self.history.append(row)
+        self.epochs.append(row)
         if self.job.config.train.patience is not None:
-            rows = [self.history[self.best_epoch - 1], row] if self.best_epoch else [row]
+            rows = [self.epochs[self.best_epoch - 1], row] if self.best_epoch else [row]
             self.best_epoch = max(rows, key=lambda row: (row["validation_accuracy"], -row["validation_loss"]))["epoch"]
 
     @property
     def complete(self) -> bool:
         """Whether all epochs are done, or patience has run out."""
         best, patience = self.best_epoch, self.job.config.train.patience
-        return len(self.history) >= min(self.job.epochs, best + patience if best and patience else self.job.epochs)
+        return len(self.epochs) >= min(self.job.epochs, best + patience if best and patience else self.job.epochs)
 
 
 def _short(value: float | np.floating) -> float:
