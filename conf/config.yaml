@@ -1,11 +1,11 @@
 # The defaults of a run. docs/configuration.md explains every key.
 defaults:
+  - _self_
   - model: lenet5
   - data: mnist
   - optim: nesterov
   - schedule: cosine
   - augment: none
-  - _self_
 
 train:
   epochs: auto

@@ -156,6 +156,7 @@ def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
     from lenet_jax.cli.display import Display
     from lenet_jax.config.compose.request import compose
     from lenet_jax.runner.launch import launch
+    from lenet_jax.runner.starting_point import starting_point
     from lenet_jax.text import command
     from lenet_jax.training.observer import Observer
 
@@ -163,7 +164,7 @@ def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
         raise UserError('train: give each override as its own string, as in `train("seed=3", data=(images, labels))`.')
     if isinstance(data, str | os.PathLike):
         raise UserError(f'train: `data=` takes arrays. For a name or a path, write "data=mnist" or "data.path={data}".')
-    request = compose(overrides if data is None else ("data=arrays", *overrides))
+    request = compose(overrides if data is None else ("data=arrays", *overrides), starting_point)
     if request.print_config:
         raise UserError("train: `--cfg` is for the command line. A run has its config as `run.config`.")
     observer = Display(brief=True) if progress else Observer()

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from lenet_jax.cli.terminal import say
-from lenet_jax.config.compose.options import GROUPS, options
+from lenet_jax.config.compose.options import Option, groups, options
 
 INDENT = 26
 
@@ -32,17 +32,20 @@ EXAMPLES = (
 )
 
 
-def show_help() -> None:
-    """Print the overview. The groups and experiments are whatever files are bundled."""
+def show_help(config_dir: Path | None = None) -> None:
+    """Print the overview. The groups and experiments are the bundled ones and the user's."""
     say("Usage: python -m lenet_jax [COMMAND] [key=value ...]")
     _section("Commands (each has its own --help)", COMMANDS)
-    _section("Groups: GROUP=OPTION, or GROUP=path/to/file.yaml", {group: ", ".join(options(group)) for group in GROUPS})
-    experiments = {name: _first_sentence(path) for name, path in options("experiment").items()}
+    listed = {group: ", ".join(options(group, config_dir)) for group in groups(config_dir) if group != "experiment"}
+    _section("Groups: GROUP=OPTION, or GROUP=path/to/file.yaml", listed)
+    experiments = {name: _first_sentence(path) for name, path in options("experiment", config_dir).items()}
     _section("Experiments: experiment=NAME, or experiment=path/to/file.yaml", experiments)
     _section(
         "Settings",
         {
             "--cfg job": "Print every key with its value, and stop. docs/configuration.md explains them",
+            "--config-dir DIR": "Your own options: DIR/model/tiny.yaml is model=tiny, and likewise for every group",
+            "--config-name NAME": "Start from DIR/NAME.yaml",
             "hydra.run.dir=FOLDER": "Where a run goes, by default outputs/DATE/TIME. For a sweep: hydra.sweep.dir",
         },
     )
@@ -59,7 +62,7 @@ def _section(title: str, entries: dict[str, str]) -> None:
         say(textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * INDENT) or first)
 
 
-def _first_sentence(path: Path) -> str:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+def _first_sentence(path: Option) -> str:
+    lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
     comment = next((line for line in lines if line.startswith("#") and "@package" not in line), "")
     return comment.lstrip("# ").partition(": ")[0].partition(". ")[0].removesuffix(".")

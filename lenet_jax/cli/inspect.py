@@ -16,6 +16,7 @@ from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.pages.lettering import lettered
 from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
 from lenet_jax.runner.plan import plan
+from lenet_jax.runner.starting_point import starting_point
 from lenet_jax.text import counted
 from lenet_jax.training.job import Job
 
@@ -24,7 +25,7 @@ MOST_COPIES = 6
 
 
 def run(arguments: Sequence[str]) -> int:
-    if not {"--help", "-h"}.isdisjoint(arguments) or (request := compose(arguments)).print_config:
+    if not {"--help", "-h"}.isdisjoint(arguments) or (request := compose(arguments, starting_point)).print_config:
         from lenet_jax.cli import train
 
         return train.run(arguments)

@@ -10,12 +10,14 @@ def run(arguments: Sequence[str]) -> int:
     started = time.perf_counter()
     if not {"--help", "-h"}.isdisjoint(arguments):
         from lenet_jax.cli.help import show_help
+        from lenet_jax.config.compose.flags import read_flags
 
-        show_help()
+        show_help(read_flags(arguments).config_dir)
         return 0
     from lenet_jax.config.compose.request import compose
+    from lenet_jax.runner.starting_point import starting_point
 
-    request = compose(arguments)
+    request = compose(arguments, starting_point)
     if request.print_config:
         from lenet_jax.results.config_file import config_text
 

@@ -1,13 +1,11 @@
-"""Reading a YAML file as plain data, within limits."""
+"""Reading YAML as plain data, within limits. Configs that users write and those that runs store are read alike."""
 
-import copy
 import re
-from functools import lru_cache
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf._utils import get_yaml_loader
 
 from lenet_jax.errors import UserError, located
 
@@ -15,7 +13,8 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
 
-_PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge")}
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {None, "!", *(_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge"))}
 # Characters that are pasted in by mistake, and that an editor does not show as wrong.
 _ADVICE = {
     "\t": "Indent with spaces, not tabs.",
@@ -24,8 +23,31 @@ _ADVICE = {
 }
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a file, as Hydra would read it: `1e-3` is a number, and a repeated key is a mistake."""
+class _Loader(yaml.CSafeLoader):
+    """As in Hydra, `1e-3` is a number, a date is text, and a repeated key is a mistake. Unlike there, `010` is ten."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                if key.value in seen:
+                    raise UserError(f"line {key.start_mark.line + 1}: found duplicate key {key.value}. Keep one.")
+                seen.add(key.value)
+                key.tag = _TAG + "str"  # So that `on:` and `1:` are reported as they were typed.
+        return super().construct_mapping(node, deep)
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        node.value = re.sub(r"^0+(?=\d)", "", node.value)
+        return super().construct_yaml_int(node)
+
+
+_Loader.add_constructor(_TAG + "int", _Loader.construct_yaml_int)
+_Loader.add_constructor(_TAG + "timestamp", _Loader.construct_scalar)  # type: ignore[type-var]
+_Loader.add_implicit_resolver(_TAG + "float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
+
+
+def read_yaml(path: Path) -> tuple[dict[str, Any], str | None]:
+    """The mapping in a file, and the package that its `# @package` line names, wherever that stands."""
     with located(path):
         try:
             with path.open("rb") as file:
@@ -34,47 +56,46 @@ def read_yaml(path: Path) -> dict[str, Any]:
             raise UserError(f"cannot be read: {error.strerror}.") from None
         if len(content) > MAX_BYTES:
             raise UserError(f"is larger than a config's limit of {MAX_BYTES:,} bytes. Is it the right file?")
-        data = copy.deepcopy(_parse(content))
-        if not isinstance(data, dict):
-            found = "is empty" if data is None else "holds a list" if isinstance(data, list) else "holds plain text"
-            raise UserError(f"{found}. Expected lines of `key: value`.")
-        return data
+        header = re.search(rb"(?m)^[^\w#\n]*#\s*@package +([\w.]+)", content)
+        return parse_yaml(content), header[1].decode() if header else None
 
 
-@lru_cache(maxsize=64)  # A sweep over groups reads the same files again and again.
-def _parse(content: bytes) -> Any:
+def parse_yaml(content: bytes) -> dict[str, Any]:
+    """The mapping in a YAML document."""
     try:
-        _check_size(content)
-        loader = get_yaml_loader()(content)
-        documents = [node for node in yaml.compose_all(content, type(loader)) if not node.tag.endswith(":null")]
-        if len(documents) > 1:
-            raise UserError(f"line {documents[1].start_mark.line + 1}: a second document follows `---`. Keep one.")
-        return _plain(loader, documents[0]) if documents else None
+        _check_events(content)
+        documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
     except yaml.reader.ReaderError as error:
-        raise UserError(
-            f"is not UTF-8 text ({error.reason}, at position {error.position}). Save it as UTF-8."
-        ) from None
+        raise UserError(f"is not UTF-8 text ({error.reason}, at byte {error.position}). Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        lines = ((mark and mark.buffer) or "").split("\n")[: mark.line + 1 if mark else 0][-2:]
-        advice = next((text for found, text in _ADVICE.items() if found in "".join(lines)), "Correct the YAML there.")
-        problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise UserError(f"line {mark.line + 1 if mark else 1}: {problem}. {advice}") from None
+        number = mark.line + 1 if (mark := error.problem_mark or error.context_mark) else 1
+        nearby = b"".join(content.splitlines()[:number][-2:]).decode(errors="replace")
+        advice = next((text for found, text in _ADVICE.items() if found in nearby), "Correct the YAML there.")
+        raise UserError(f"line {number}: {', '.join(filter(None, (error.context, error.problem)))}. {advice}") from None
     except (ValueError, LookupError) as error:  # PyYAML lets these through from a scalar such as `!!int x`.
         raise UserError(f"holds a value that cannot be read: {error}.") from None
+    if len(documents) > 1:
+        raise UserError("a second document follows `---`. Keep one.")
+    if not documents or not isinstance(documents[0], dict):
+        found = (
+            "is empty" if not documents else "holds a list" if isinstance(documents[0], list) else "holds plain text"
+        )
+        raise UserError(f"{found}. Expected lines of `key: value`.")
+    return documents[0]
 
 
-def _check_size(content: bytes) -> None:
-    """Count values and nesting as they would be with every alias written out, without writing any out."""
+def _check_events(content: bytes) -> None:
+    """Refuse tags, and count values and nesting as they would be with every alias written out."""
     total = 0
     anchors: dict[str | None, tuple[int, int]] = {}  # Each one's count of values, and its depth.
     opened: list[list[Any]] = []  # Each unclosed collection's anchor, first value, and depth so far.
-    for event in yaml.parse(content, yaml.SafeLoader):
+    for event in yaml.parse(content, _Loader):
+        if (tag := getattr(event, "tag", None)) not in _PLAIN_TAGS and (mark := event.start_mark):
+            raise UserError(f"line {mark.line + 1}: the tag `{tag}` is refused. A config is plain data.")
         depth = 0
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append([event.anchor, total, 0])
             anchors[event.anchor] = (MAX_VALUES, 0)  # An alias inside its own anchor never ends.
-            total += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, first, inner = opened.pop()
             depth = inner + 1
@@ -82,33 +103,29 @@ def _check_size(content: bytes) -> None:
         elif isinstance(event, yaml.AliasEvent):
             count, depth = anchors.get(event.anchor, (1, 0))
             total += count
-        elif isinstance(event, yaml.ScalarEvent):
-            total += 1
+        total += isinstance(event, yaml.CollectionStartEvent | yaml.ScalarEvent)
         if opened:
             opened[-1][2] = max(opened[-1][2], depth)
         if total > MAX_VALUES:
-            raise UserError(
-                f"holds more than a config's limit of {MAX_VALUES:,} values, counting each use of an alias."
-            )
+            raise UserError(f"holds more than a config's limit of {MAX_VALUES:,} values, with its aliases written out.")
         if len(opened) + depth > MAX_DEPTH:
             raise UserError(f"is nested deeper than a config's limit of {MAX_DEPTH} levels.")
 
 
-def _plain(loader: Any, root: yaml.Node) -> Any:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if node.tag not in _PLAIN_TAGS:
-            raise UserError(
-                f"line {node.start_mark.line + 1}: the tag `{node.tag}` is refused. A config is plain data."
-            )
-        if isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                if isinstance(key, yaml.ScalarNode) and not key.tag.endswith(":merge"):
-                    key.tag = "tag:yaml.org,2002:str"  # So that `on:` and `1:` are reported as they were typed.
-                pending += key, value
-        elif isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        elif node.tag.endswith(":int"):
-            node.value = re.sub(r"^0+(?=\d)", "", node.value)  # YAML 1.1 would read 010 as eight.
-    return loader.construct_document(root)
+def escaped(text: str) -> str:
+    """Text in which OmegaConf sees no `${...}`, and which it gives back as it was."""
+    return re.sub(r"(?<!\\)(\\*)\$\{", r"\1\1\\${", text)
+
+
+def unescaped(text: str) -> str:
+    """The reverse of `escaped`."""
+    return re.sub(r"(?<!\\)(\\*)\1\\\$\{", r"\1${", text)
+
+
+def map_text(function: Callable[[str, str], Any], value: Any, key: str = "") -> Any:
+    """A copy of nested data, with `function(dotted key, text)` in place of each text that holds `${`."""
+    if isinstance(value, dict):
+        return {name: map_text(function, item, f"{key}.{name}" if key else name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_text(function, item, f"{key}.{index}") for index, item in enumerate(value)]
+    return function(key, value) if isinstance(value, str) and "${" in value else value

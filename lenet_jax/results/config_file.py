@@ -1,15 +1,15 @@
 """`config.yaml`: written so that Hydra can run it again, and read as plain data."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from lenet_jax.config.yaml_file import escaped, map_text, parse_yaml, unescaped
+from lenet_jax.errors import UserError
 from lenet_jax.results.stored import reading
 
 MAX_BYTES = 4 * 2**20
-MAX_DEPTH = 100
 HEADING = "# The resolved config of this run. To repeat it: python -m lenet_jax experiment=path/to/config.yaml\n"
 
 
@@ -21,8 +21,7 @@ class _Dumper(yaml.CSafeDumper):
 
     def text(self, text: str) -> yaml.Node:
         # Unquoted, OmegaConf would take `1e3` for a number. Unescaped, it would take `${` for an interpolation.
-        escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text) if "${" in text else text
-        return self.represent_scalar("tag:yaml.org,2002:str", escaped, None if text.isidentifier() else '"')
+        return self.represent_scalar("tag:yaml.org,2002:str", escaped(text), None if text.isidentifier() else '"')
 
     def mapping(self, mapping: dict[str, Any]) -> yaml.Node:
         if "type" not in mapping:
@@ -50,29 +49,10 @@ def _is_group(value: object) -> bool:
     return isinstance(value, dict) and "name" in value
 
 
-class _Loader(yaml.CSafeLoader):
-    """Undoes the escapes of `_Dumper`."""
-
-    def text(self, node: yaml.ScalarNode) -> str:
-        text = self.construct_scalar(node)
-        return re.sub(r"(\\*)\1\\\$\{", r"\1${", text) if "${" in text else text
-
-
-_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.text)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
-
-
 def read_settings(path: Path) -> dict[str, Any]:
     """The file's values, not yet checked as a `Config`."""
-    with reading(path, yaml.YAMLError, limit=MAX_BYTES):
-        content = path.read_bytes()
-        # Building the values recurses in C, and aliases can multiply without bound, so look before that.
-        depth = 0
-        for event in yaml.parse(content, _Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise ValueError(f"it has an alias, or is nested past the limit of {MAX_DEPTH} levels")
-        settings = yaml.load(content, _Loader)
-        if not isinstance(settings, dict):
-            raise ValueError("it holds no keys")
-        return settings
+    with reading(path, limit=MAX_BYTES):
+        try:
+            return map_text(lambda _, text: unescaped(text), parse_yaml(path.read_bytes()))
+        except UserError as error:
+            raise ValueError(str(error).partition(". ")[0].rstrip(".")) from None

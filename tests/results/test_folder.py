@@ -207,11 +207,11 @@ def test_reading_executes_nothing(run, tmp_path):
     assert not proof.exists()
 
 
-@pytest.mark.parametrize("text", ["[" * 500, "a: &a [1, 1]\nb: [*a, *a]"], ids=["deep", "alias"])
+@pytest.mark.parametrize("text", ["[" * 500, "a: &a [*a, *a]"], ids=["deep", "alias"])
 def test_a_config_that_could_exhaust_memory_is_refused(run, text):
     (run.path / "config.yaml").write_text(text)
 
-    with pytest.raises(UserError, match="has an alias, or is nested past the limit"):
+    with pytest.raises(UserError, match="than a config's limit"):
         run.read_config()
 
 

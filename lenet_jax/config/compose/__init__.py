@@ -1,1 +1,1 @@
-"""From overrides and YAML files to checked configs. The only code that knows Hydra."""
+"""From a command line and YAML files to checked configs. Start reading at `request.py`."""

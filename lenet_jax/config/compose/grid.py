@@ -1,57 +1,41 @@
 """Every config that an experiment and its overrides can stand for."""
 
+import copy
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lenet_jax.config.compose.draft import Draft, NoSuchKeyError
-from lenet_jax.config.compose.experiment import Experiment
-from lenet_jax.config.compose.groups import LISTS, starting_draft
-from lenet_jax.config.compose.options import GROUPS, find, options
-from lenet_jax.config.compose.overrides import REMOVE, Override
+from lenet_jax.config.compose.composition import Composition
+from lenet_jax.config.compose.interpolation import as_written
+from lenet_jax.config.compose.options import GROUPS, LISTS, groups, options
+from lenet_jax.config.compose.overrides import PATH_KEYS, REMOVE, Override
+from lenet_jax.config.compose.raw import NoSuchKeyError, RawConfig
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import MAX_JOBS, Choices
 from lenet_jax.errors import UserError
 
+_INDEX = r"(?<=\.)-?\d{1,9}\b"
+
 Point = dict[str, Any]
 """One value for each swept key."""
+
+StartingPoint = Callable[[dict[str, Any], set[str]], dict[str, dict[str, Any]]]
+"""From an unchecked config, and the keys and groups that the user set, to sections that replace the defaults."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`overrides` in order, some of them swept, and the draft to start from for each choice of the swept groups.
+    """`overrides` in order, some of them swept, and the config to start from for each choice of groups and paths.
 
     It is plain data that refers to no file, so a search can store it and go on from it later.
     """
 
     overrides: tuple[Override, ...]
-    starts: tuple[tuple[Point, Draft], ...]
-
-    @classmethod
-    def of(cls, experiment: Experiment, given: Sequence[Override]) -> "Grid":
-        """Lay the command line's overrides over an experiment. Of two for one key, the later wins."""
-        given = [_as_choice(override) for override in given]
-        dropped = {override.key for override in given if _chooses(override)}
-        own = [override for override in experiment.overrides if override.section not in dropped]
-        overrides = _latest([*map(_as_choice, (*own, *experiment.sweep)), *given])
-        # The experiment's values for a group that it sweeps itself go to those options that have them.
-        for group in {override.key for override in overrides if _chooses(override)} - dropped:
-            if isinstance(section := experiment.values.get(group), dict):
-                dropped.add(group)
-                kept = [Override(f"{group}.{key}", section[key], origin=str(experiment.path)) for key in section]
-                overrides = _latest([*(override for override in kept if override.key != f"{group}.name"), *overrides])
-        choosers = [override for override in overrides if _chooses(override)]
-        starts = []
-        for point in points(choosers):
-            chosen = {}
-            for override in choosers:
-                beside = experiment.path.parent if override.origin else Path()
-                chosen[override.key] = find(override.key, point.get(override.key, override.value), beside)
-            starts.append((point, starting_draft(experiment, chosen, dropped)))
-        return cls(tuple(overrides), tuple(starts))
+    starts: tuple[tuple[Point, RawConfig], ...]
 
     @property
     def swept(self) -> list[Override]:
@@ -59,34 +43,48 @@ class Grid:
 
     def config(self, point: Point) -> Config:
         """The config at one point, without any override whose key it lacks."""
-        return self.draft(point)[0].config()
+        return self.raw(point)[0].checked()
 
-    def draft(self, point: Point) -> tuple[Draft, dict[str, UserError]]:
-        """The draft at one point, and why each override that did not apply there did not."""
-        draft = next(draft for choice, draft in self.starts if choice.items() <= point.items()).copy()
-        misses: dict[str, UserError] = {}
-        for override in self.overrides:
-            if not _chooses(override):
-                try:
-                    draft.apply(replace(override, value=point[override.key]) if override.sweep else override)
-                except NoSuchKeyError as error:
-                    misses[override.key] = error
-        return draft, misses
+    def raw(self, point: Point) -> tuple[RawConfig, dict[str, UserError]]:
+        """The raw config at one point, and why each override that did not apply there did not."""
+        choice, start = next(start for start in self.starts if start[0].items() <= point.items())
+        values = [o for o in _at(point, self.overrides) if o.key in PATH_KEYS or o.key not in choice]
+        return _under(start, values)
+
+
+def make_grid(
+    overrides: Sequence[Override],
+    compose: Callable[[list[Override]], Composition],
+    starting_point: StartingPoint | None,
+) -> Grid:
+    """Compose once for each choice of groups. Of two overrides for one key, the later wins."""
+    overrides = _renumbered(_latest(overrides))
+    values = [override for override in overrides if not override.chooses]
+    choosers = [override for override in overrides if override.chooses]
+    starts, misses = [], []
+    for point in points([*choosers, *(override for override in values if override.key in PATH_KEYS)]):
+        composition = compose(_at(point, choosers))
+        start = copy.deepcopy(composition.raw)
+        if starting_point:
+            unchecked = _under(start, [*composition.edits, *_at(point, values)])[0]
+            explicit = {*unchecked.origins, *(override.key for override in (*composition.edits, *values))}
+            start.start_from(as_written(starting_point(unchecked.resolved(), explicit)))
+        start, missed = _under(start, composition.edits)
+        starts.append((point, start))
+        misses.append((composition.edits, missed))
+    _refuse_unused(misses)
+    return Grid(tuple(override for override in overrides if override.sweep or not override.chooses), tuple(starts))
 
 
 def distinct_configs(places: Iterable[tuple[Grid, Point]]) -> list[Config]:
-    """The config at each point, once. An override applies to the jobs that have its key, and one of them must."""
+    """The config at each point, once."""
     configs: dict[Config, None] = {}
-    unused: dict[str, UserError] = {}
-    used: set[str] = set()
+    misses = []
     for grid, point in places:
-        draft, misses = grid.draft(point)
-        configs[draft.config()] = None
-        unused = misses | unused
-        used |= {override.key for override in grid.overrides} - misses.keys()
-    for key, error in unused.items():
-        if key not in used:
-            raise error
+        raw, missed = grid.raw(point)
+        configs[raw.checked()] = None
+        misses.append((grid.overrides, missed))
+    _refuse_unused(misses)
     return list(configs)
 
 
@@ -106,23 +104,45 @@ def check_size(jobs: int) -> None:
         )
 
 
-def _chooses(override: Override) -> bool:
-    return override.key in GROUPS and not any(isinstance(value, dict) for value in override.values)
-
-
-def _as_choice(override: Override) -> Override:
-    """Read `optim.name=adam` as `optim=adam`: on its own it would give Adam another optimizer's values."""
+def mark_choice(override: Override, config_dir: Path | None) -> Override:
+    """Mark an override that chooses an option. `optim.name=adam` does: alone, it would keep another's values."""
     group = override.key.removesuffix(".name")
-    if group == override.key or group not in GROUPS:
-        return override
-    is_label = group in LISTS and not all(str(value) in options(group) for value in override.values)
-    return override if is_label else replace(override, key=group)
+    if group == override.key:
+        chooses = group in groups(config_dir) and not any(isinstance(value, dict) for value in override.values)
+    elif group in LISTS:
+        chooses = all(str(value) in options(group, config_dir) for value in override.values)
+    else:
+        chooses = group in GROUPS and override.value != REMOVE
+    return replace(override, key=group, chooses=True) if chooses else override
+
+
+def _at(point: Point, overrides: Iterable[Override]) -> list[Override]:
+    """The overrides that have one value at this point."""
+    return [replace(o, value=point[o.key]) if o.sweep else o for o in overrides if not o.sweep or o.key in point]
+
+
+def _under(start: RawConfig, overrides: Iterable[Override]) -> tuple[RawConfig, dict[str, UserError]]:
+    raw = copy.deepcopy(start)
+    misses: dict[str, UserError] = {}
+    for override in overrides:
+        try:
+            raw.apply(override)
+        except NoSuchKeyError as error:
+            misses[override.key] = error
+    return raw, misses
+
+
+def _refuse_unused(jobs: Sequence[tuple[Sequence[Override], dict[str, UserError]]]) -> None:
+    """An override applies to the jobs that have its key, and one of them must."""
+    used = {override.key for overrides, misses in jobs for override in overrides if override.key not in misses}
+    for error in (error for _, misses in jobs for key, error in misses.items() if key not in used):
+        raise error
 
 
 def _latest(overrides: Sequence[Override]) -> list[Override]:
     latest: dict[object, Override] = {}
     for place, override in enumerate(overrides):
-        adds_up = override.value == REMOVE or isinstance(override.value, dict)
+        adds_up = isinstance(override.value, dict)  # A mapping to merge, or a removal.
         if not adds_up:
             latest.pop(override.key, None)
         if override.value == REMOVE and override.key in latest and latest[override.key].sweep:
@@ -130,3 +150,23 @@ def _latest(overrides: Sequence[Override]) -> list[Override]:
         else:
             latest[place if adds_up else override.key] = override
     return list(latest.values())
+
+
+def _renumbered(overrides: Sequence[Override]) -> list[Override]:
+    """Let removals count a list's items as they were before any was removed."""
+    removed: list[str] = []
+
+    def shifted(index: re.Match[str]) -> str:
+        items, place = index.string[: index.start() - 1], int(index[0])
+        gone = [int(last) for key in removed for parent, _, last in [key.rpartition(".")] if parent == items]
+        return str(place - sum(0 <= other < place for other in gone) + sum(place < other < 0 for other in gone))
+
+    result = []
+    for override in overrides:
+        if override.value != REMOVE or not re.search(rf"{_INDEX}$", override.key):
+            removed = [key for key in removed if not key.startswith(f"{override.key}.")]
+            result.append(override)
+        elif override.key not in removed:
+            result.append(replace(override, key=re.sub(_INDEX, shifted, override.key)))
+            removed.append(override.key)
+    return result

@@ -2,27 +2,32 @@
 
 import itertools
 import math
+import os
 import random
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser import types as grammar
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from lenet_jax.config.compose.options import GROUPS, SUFFIXES, exists, expanded, options
-from lenet_jax.config.compose.references import escaped
+from lenet_jax.config.compose.interpolation import interpolated
+from lenet_jax.config.compose.options import GROUPS, SUFFIXES, exists, groups, options
 from lenet_jax.config.search import MAX_JOBS, Choices, Interval
-from lenet_jax.config.yaml_file import MAX_DEPTH
+from lenet_jax.config.yaml_file import MAX_DEPTH, escaped
 from lenet_jax.errors import UserError, located
+from lenet_jax.files import expanded
 
 MAX_LENGTH = 100_000
 
 CHOOSERS = ("experiment", *GROUPS)
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 PATH_KEYS = ("data.path", "train.init_from")
+TEXT_KEYS = ("run.name", "run.notes", "data.label_pattern", "data.group")
 REMOVE = {"~": "remove"}
 """The value of `~key`. It is plain data, so that a search can store it."""
 
@@ -37,6 +42,7 @@ class Override:
     value: Any = None
     sweep: Choices | Interval | None = None
     origin: str = ""
+    chooses: bool = False  # Whether the key is a group, and the value one of its options.
 
     @property
     def section(self) -> str:
@@ -48,14 +54,14 @@ class Override:
         return self.sweep.values if isinstance(self.sweep, Choices) else (self.value,)
 
 
-def parse_override(word: str) -> Override:
+def parse_override(word: str, config_dir: Path | None = None, origin: str = "") -> Override:
     """Read `key=value`, `key=a,b`, `key=range(3)`, `~key` and the like. A leading `+` is accepted, and never needed."""
     key, equals, text = word.partition("=")
     name = re.sub(r"\[(-?\d+)\]", r".\1", key.strip().lstrip("+~"))
     if key.startswith("~") and name:
         if name in CHOOSERS:
             raise UserError(f"{word}: a group cannot be removed. Choose an option instead, such as `augment=none`.")
-        return Override(name, REMOVE)
+        return Override(name, REMOVE, origin=origin)
     if not equals and word.lower().endswith(SUFFIXES):
         raise UserError(f"{word}: to run this file, write `experiment={word}`.")
     if not (name and equals):
@@ -65,7 +71,23 @@ def parse_override(word: str) -> Override:
         )
     with located(name):
         value = _value(name, text)
-    return Override(name, sweep=value) if isinstance(value, Choices | Interval) else Override(name, value)
+        if isinstance(value, grammar.Glob):
+            if name not in groups(config_dir):
+                raise UserError(f"`glob` picks among the options of a group: {', '.join(CHOOSERS)}. List the values.")
+            value = _choices(value.filter(list(options(name, config_dir))))
+    if isinstance(value, Choices | Interval):
+        return Override(name, sweep=value, origin=origin)
+    return Override(name, value if origin else _from_environment(name, value), origin=origin)
+
+
+def _from_environment(key: str, value: Any) -> Any:
+    """Read a variable now, so that it can choose an option or give a number, and a search need not read it again."""
+    if not (isinstance(value, str) and re.fullmatch(r"\$\{oc\.env:[^{}]*\}", value)):
+        return value
+    if (text := interpolated({key: value})[key]) is None or key in CHOOSERS:
+        return text
+    is_number = key not in (*FOLDER_KEYS, *PATH_KEYS, *TEXT_KEYS) and re.fullmatch(r"[\d.e+-]+|true|false", text)
+    return _parsed(text) if is_number else escaped(text)
 
 
 def _value(key: str, text: str) -> Any:
@@ -73,17 +95,20 @@ def _value(key: str, text: str) -> Any:
         raise UserError("no value follows `=`. Write one, or `null` for none.")
     if len(text) > MAX_LENGTH:
         raise UserError(f"the value is longer than the limit of {MAX_LENGTH:,} characters. Put it in a file.")
-    if key not in (*CHOOSERS, *FOLDER_KEYS, *PATH_KEYS):
-        return _parsed(key, text)
-    # A path is taken as typed: Hydra would read `007` as a number, and refuse `(`, `=`, `~` or `ä`.
-    if exists(expanded(text)):
+    if key not in (*CHOOSERS, *FOLDER_KEYS, *PATH_KEYS, *TEXT_KEYS):
+        return _parsed(text)
+    # Paths and text are taken as typed: Hydra would read `007` as a number, and refuse `(`, `=`, `~` or `ä`.
+    if key not in TEXT_KEYS and exists(expanded(text)):
         return text if key in CHOOSERS else escaped(text)
     if text == "null" or text[0] + text[-1] in ("''", '""') or _FUNCTION.fullmatch(text):
-        return _parsed(key, text)
+        return _parsed(text)
     if key in CHOOSERS and text[0] == "{":
-        return _parsed(key, text)
-    if "," in text and key not in FOLDER_KEYS:
-        return Choices(values=tuple(part.strip() for part in text.split(",")))
+        return _parsed(text)
+    if key not in TEXT_KEYS and (os.name == "nt" or key in FOLDER_KEYS or re.match(r"[A-Za-z]:\\", text)):
+        text = re.sub(r"(?<!\\)(\\+)\$\{", r"\1\1${", text)  # In `C:\runs\${seed}` the backslash escapes nothing.
+    parts = re.split(r",(?![^{}]*\})", text)  # A comma within braces belongs to them.
+    if len(parts) > 1 and key not in (*FOLDER_KEYS, "run.name", "run.notes", "data.label_pattern"):
+        return _choices([part.strip() for part in parts])
     return text
 
 
@@ -92,52 +117,54 @@ def _parser() -> OverridesParser:
     return OverridesParser.create()
 
 
-def _parsed(key: str, text: str) -> Any:
+def _parsed(text: str) -> Any:
     steps = ((character in "([{") - (character in ")]}") for character in text)
     if max(itertools.accumulate(steps)) > MAX_DEPTH:
         raise UserError(f"the value is nested deeper than the limit of {MAX_DEPTH} levels.")
     try:
         override = _parser().parse_override(f"key={text}")
     except (HydraException, ValueError) as error:
-        if not re.match(r"\s*([\[{'\"]|\w+\()", text):
-            return Choices(values=tuple(text.split(","))) if "," in text else text  # Text that Hydra wants quoted.
+        if not re.match(r"\s*([\[{'\"]|\w+\()", text):  # Text that Hydra wants quoted.
+            return _choices(text.split(",")) if "," in text and "${" not in text else text
         reason = str(error).splitlines()[0] if "while evaluating" in str(error) else "check its brackets and quotes"
         raise UserError(
             f"cannot read `{text[:200]}`: {reason.rstrip('.')}. "
             "Values look like `0.1`, `[28,28]`, `{type:dense,features:10}`, `a,b` or `range(5)`."
         ) from None
-    value: Any = override.value()
+    value = override.value()
     if isinstance(value, grammar.IntervalSweep):
         return _interval(value)
-    if isinstance(value, grammar.Glob):
-        if key not in CHOOSERS:
-            raise UserError(f"`glob` picks among the options of a group: {', '.join(CHOOSERS)}. List the values.")
-        values = value.filter(list(options(key)))
-    elif isinstance(value, grammar.RangeSweep):
-        values = _range(value)
-    elif isinstance(value, grammar.ChoiceSweep):
-        values = [grammar.Override._convert_value(item) for item in value.list]  # type: ignore[misc]
-    else:
+    if not isinstance(value, grammar.RangeSweep | grammar.ChoiceSweep):
         return value
-    if not values:
-        raise UserError(f"`{text}` gives no values.")
-    if getattr(value, "tags", None):
+    if value.tags:
         raise UserError("a tag has no effect on a list of values. Write `tag(log,interval(LOW,HIGH))`.")
-    if getattr(value, "shuffle", False):
+    is_range = isinstance(value, grammar.RangeSweep)
+    values = _range(value) if isinstance(value, grammar.RangeSweep) else [_unquoted(item) for item in value.list]
+    if value.shuffle:
         random.shuffle(values)
-        return Choices(values=tuple(values))
-    return Choices(values=tuple(values), ordered=isinstance(value, grammar.RangeSweep))
+    return _choices(values, ordered=is_range and not value.shuffle)
+
+
+def _unquoted(item: Any) -> Any:
+    return grammar.Override(grammar.OverrideType.CHANGE, "key", grammar.ValueType.ELEMENT, item).value()
+
+
+def _choices(values: list[Any], ordered: bool = False) -> Choices:
+    if not values:
+        raise UserError("this gives no values.")
+    return Choices(values=tuple(values), ordered=ordered)
 
 
 def _range(sweep: grammar.RangeSweep) -> list[Any]:
-    if not sweep.step or not all(math.isfinite(number or 0) for number in (sweep.start, sweep.stop, sweep.step)):
+    """Count in decimals. Hydra's binary fractions give 0.30000000000000004, and at times the end that is left out."""
+    numbers = sweep.start or 0, sweep.stop or 0, sweep.step
+    start, stop, step = (Decimal(f"{number:.15g}" if isinstance(number, float) else number) for number in numbers)
+    if not step or not all(number.is_finite() for number in (start, stop, step)):
         raise UserError("a range needs finite ends, and a step other than 0.")
-    values = list(itertools.islice(sweep.range(), MAX_JOBS + 1))
-    if len(values) > MAX_JOBS:
+    if (count := math.ceil((stop - start) / step)) > MAX_JOBS:
         raise UserError(f"the range holds more than the limit of {MAX_JOBS:,} values. Use a larger step.")
-    # Hydra adds binary fractions, which gives 0.30000000000000004, and at times the end that a range leaves out.
-    tidy = [float(f"{value:.12g}") if isinstance(value, float) else value for value in values]
-    return [value for value in tidy if value != sweep.stop]
+    kind = int if all(isinstance(number, int) for number in numbers) else float
+    return [kind(start + place * step) for place in range(count)]
 
 
 def _interval(sweep: grammar.IntervalSweep) -> Interval:

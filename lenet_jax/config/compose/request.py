@@ -8,17 +8,27 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from lenet_jax.config.compose.composition import Composition
 from lenet_jax.config.compose.controls import Controls, steers
-from lenet_jax.config.compose.experiment import Expected, Experiment, Published, is_multirun, read_experiment
-from lenet_jax.config.compose.grid import Grid, check_size, distinct_configs, points
-from lenet_jax.config.compose.options import expanded
+from lenet_jax.config.compose.experiment import Expected, Published, is_multirun
+from lenet_jax.config.compose.flags import CommandLine, read_flags
+from lenet_jax.config.compose.grid import (
+    Grid,
+    StartingPoint,
+    check_size,
+    distinct_configs,
+    make_grid,
+    mark_choice,
+    points,
+)
+from lenet_jax.config.compose.interpolation import as_written, interpolated
 from lenet_jax.config.compose.overrides import FOLDER_KEYS, Override, parse_override
-from lenet_jax.config.compose.references import interpolated
 from lenet_jax.config.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval
-from lenet_jax.errors import UserError, located, suggest
+from lenet_jax.errors import UserError, suggest
+from lenet_jax.files import expanded
 
 _HYDRA_KEYS = (*FOLDER_KEYS, "hydra.mode")
 
@@ -38,23 +48,26 @@ class Request:
     arguments: tuple[str, ...] = ()
 
 
-def compose(arguments: Sequence[str]) -> Request:
+def compose(arguments: Sequence[str], starting_point: StartingPoint | None = None) -> Request:
     """Read `key=value` words and flags. Any mistake in any job raises a `UserError`."""
-    words, multirun, print_config = _without_flags(arguments)
-    given = [parse_override(word) for word in words]
+    line = read_flags(arguments)
+    given = [parse_override(word, line.config_dir) for word in line.words]
     for_hydra, given = _split(given, lambda override: override.section.partition("/")[0] == "hydra")
     named, given = _split(given, lambda override: override.key == "experiment")
-    hydra = _hydra_settings(for_hydra)
-    multirun = multirun or is_multirun(hydra.get("hydra.mode", "RUN"))
-    experiments = [read_experiment(choice) for choice in named[-1].values] if named else [Experiment()]
-
     steering, given = _split(given, steers)
-    grids = []
-    for experiment in experiments:
-        own_steering, own = _split(experiment.overrides, steers)
-        steering = own_steering + steering
-        grids.append(Grid.of(replace(experiment, overrides=tuple(own)), given))
-    controls = Controls().changed(steering)
+    hydra = _hydra_settings(for_hydra)
+    if len({repr(override) for override in named}) > 1:
+        raise UserError(
+            "experiment: is given twice. To build on another, start your file with `defaults: [OTHER, _self_]`. "
+            "To train each, write `--multirun experiment=a,b`."
+        )
+    grids, firsts = [], []
+    for chosen in [[Override("experiment", name)] for name in named[0].values] if named else [[]]:
+        grid, first = _grid(line, chosen, given, starting_point)
+        steering = list(filter(steers, first.overrides)) + steering
+        grids.append(grid)
+        firsts.append(first)
+    controls = Controls().changed(steering, line.config_dir)
 
     search = None
     has_interval = any(isinstance(override.sweep, Interval) for grid in grids for override in grid.swept)
@@ -62,22 +75,45 @@ def compose(arguments: Sequence[str]) -> Request:
         if len(grids) > 1:
             raise UserError("experiment: a search runs on one experiment. Name one.")
         search = Search.over(controls.search, grids[0])
-    sweep = multirun or search is not None or any(experiment.multirun for experiment in experiments)
+    sweep = (
+        is_multirun(hydra.get("hydra.mode", "RUN"))
+        or line.multirun
+        or any(first.multirun for first in firsts)
+        or bool(search)
+    )
     if not sweep:
         _refuse_sweeps(named + given)
     jobs = search.extremes() if search else _jobs(grids)
-    figures = experiments[0].figures if len(experiments) == 1 else None
+    figures = firsts[0].figures if len(firsts) == 1 else None
     return Request(
         jobs=tuple(jobs),
         sweep=sweep,
         folder=_folder(hydra, sweep, jobs),
-        print_config=print_config,
+        print_config=line.print_config,
         search=search,
         launcher=controls.launcher,
         published=figures.published if figures else None,
         expected=figures.expected if figures else None,
         arguments=tuple(arguments),
     )
+
+
+def _grid(
+    line: CommandLine, experiment: list[Override], given: list[Override], starting_point: StartingPoint | None
+) -> tuple[Grid, Composition]:
+    """The grid of one experiment or of none, and its first composition, which says what else is swept."""
+    made: dict[str, Composition] = {}
+
+    def composed(choices: list[Override]) -> Composition:
+        key = repr({choice.key: choice.value for choice in choices})
+        if key not in made:
+            made[key] = Composition([*choices, *experiment], line.config_dir, line.config_name)
+        return made[key]
+
+    given = [mark_choice(override, line.config_dir) for override in given]
+    first = composed(list({o.key: replace(o, value=o.values[0]) for o in given if o.chooses}.values()))
+    own = [mark_choice(override, line.config_dir) for override in first.overrides if not steers(override)]
+    return make_grid([*own, *given], composed, starting_point), first
 
 
 def _split(overrides: Sequence[Override], test: Callable[[Override], bool]) -> tuple[list[Override], list[Override]]:
@@ -88,27 +124,6 @@ def _jobs(grids: Sequence[Grid]) -> list[Config]:
     places = [(grid, point) for grid in grids for point in points(grid.overrides)]
     check_size(len(places))
     return distinct_configs(places)
-
-
-def _without_flags(arguments: Sequence[str]) -> tuple[list[str], bool, bool]:
-    words, multirun, print_config = [], False, False
-    remaining = iter(arguments)
-    for word in remaining:
-        flag, _, value = word.partition("=")
-        if word in ("--multirun", "-m"):
-            multirun = True
-        elif flag in ("--cfg", "-c"):
-            if (value or next(remaining, "")) != "job":
-                raise UserError(f"{flag}: write `--cfg job` to print the config. It is all that there is to print.")
-            print_config = True
-        elif flag in ("--config-name", "--config-dir", "--config-path", "--config", "-cn", "-cd", "-cp"):
-            raise UserError(f"{flag}: to run a file of your own, write `experiment=path/to/file.yaml`.")
-        elif word.startswith("-") and word != "--resolve":  # A printed config is always resolved.
-            advice = suggest(flag, ["--multirun", "--cfg", "--help"])
-            raise UserError(f"{flag}: unknown flag. {advice} Settings take no dashes: `train.epochs=5`.")
-        elif word != "--resolve":
-            words.append(word)
-    return words, multirun, print_config
 
 
 def _hydra_settings(overrides: Sequence[Override]) -> dict[str, Any]:
@@ -141,8 +156,10 @@ def _folder(hydra: dict[str, Any], sweep: bool, jobs: Sequence[Config]) -> Path 
         return None
     now = datetime.now()
     text = re.sub(r"\$\{now:([^{}]*)\}", lambda match: now.strftime(match[1]), hydra[key])
-    with located(key):
-        names = {str(interpolated(text, job.model_dump(mode="json"), {})) for job in jobs} if "${" in text else {text}
-        if len(names) > 1:
-            raise UserError("names a key that varies, but all jobs share this folder. Each gets a number inside it.")
+    contexts = ({**as_written(job.model_dump(mode="json")), key: text} for job in jobs)
+    names = {str(interpolated(context)[key]) for context in contexts} if "${" in text else {text}
+    if len(names) > 1:
+        raise UserError(
+            f"{key}: names a key that varies, but all jobs share this folder. Each gets a number inside it."
+        )
     return expanded(names.pop())

@@ -1,16 +1,18 @@
 """A search as plain data: its settings, the grid that it draws from, and the points that it has drawn."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lenet_jax.config.compose.draft import Draft
 from lenet_jax.config.compose.grid import Grid, Point, distinct_configs
+from lenet_jax.config.compose.interpolation import refuse_resolvers
 from lenet_jax.config.compose.overrides import PATH_KEYS, Override
-from lenet_jax.config.compose.references import escaped
+from lenet_jax.config.compose.raw import RawConfig
 from lenet_jax.config.run import Config
 from lenet_jax.config.search import Choices, Interval, SearchSpec
-from lenet_jax.errors import UserError
+from lenet_jax.config.yaml_file import escaped
+from lenet_jax.errors import UserError, located
 
 # Scores under two values of these would differ by luck, or would not be of the same images.
 _NOT_SEARCHABLE = ("seed", "data", "data.seed", "data.fold", "data.folds", "data.validation", "data.test", *PATH_KEYS)
@@ -40,8 +42,12 @@ class Search:
                 )
         first = cls(settings, grid).extremes()[0]
         paths = zip(PATH_KEYS, (first.data.path, first.train.init_from), strict=True)
-        anchored = (*grid.overrides, *(Override(key, escaped(path)) for key, path in paths if path))
-        return cls(settings, replace(grid, overrides=anchored))
+        for (key, path), (_, start) in itertools.product(paths, grid.starts):
+            start.apply(Override(key, path and escaped(path)))
+        search = cls(settings, replace(grid, overrides=tuple(o for o in grid.overrides if o.key not in PATH_KEYS)))
+        with located("a search is stored in a file"):
+            refuse_resolvers(search.as_data())
+        return search
 
     def under(self, settings: SearchSpec) -> "Search":
         """This search, to be continued with other settings."""
@@ -73,14 +79,15 @@ class Search:
                 {"key": item.key, "value": item.value, "sweep": item.sweep and item.sweep.model_dump()}
                 for item in self.grid.overrides
             ],
-            "starts": [{"choice": choice, "config": draft.tree} for choice, draft in self.grid.starts],
+            "starts": [{"choice": choice, "config": raw.tree} for choice, raw in self.grid.starts],
             "points": self.points,
         }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Search":
+        refuse_resolvers(data)
         overrides = tuple(Override(item["key"], item["value"], _sweep(item["sweep"])) for item in data["overrides"])
-        starts = tuple((dict(start["choice"]), Draft(dict(start["config"]))) for start in data["starts"])
+        starts = tuple((dict(start["choice"]), RawConfig(dict(start["config"]))) for start in data["starts"])
         return cls(SearchSpec(**data["settings"]), Grid(overrides, starts), tuple(map(dict, data["points"])))
 
 

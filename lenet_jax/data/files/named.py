@@ -68,12 +68,17 @@ NAMED = {
 }
 
 
+def is_downloaded(name: str) -> bool:
+    """Whether a named set can be read without a network."""
+    return all((cache_folder("downloads") / name / file).is_file() for file in NAMED[name].files)
+
+
 def locate(name: str, track: Track) -> Path:
     """The folder that holds a named set's files, after downloading any that are missing."""
     if name == "mnist":
         return Path(__file__).parent.parent / "mnist"
     folder, named = cache_folder("downloads") / name, NAMED[name]
-    if not all((folder / file).is_file() for file in named.files):
+    if not is_downloaded(name):
         from lenet_jax.data.files.download import download
 
         download(named.mirrors, named.files, folder, track)

@@ -22,6 +22,18 @@ def one():
 
 
 @pytest.fixture
+def files():
+    """Write files, given by their paths."""
+
+    def write(texts):
+        for name, text in texts.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text, encoding="utf-8")
+
+    return write
+
+
+@pytest.fixture
 def experiment():
     """Write an experiment's file, and give the argument that runs it."""
 

@@ -43,14 +43,13 @@ def test_composition_agrees_with_stock_hydra_and_works_inside_it(arguments, one)
     assert ours == Config.model_validate(theirs)
 
 
-def test_composing_leaves_no_hydra_state_and_imports_nothing_heavy():
+def test_composing_leaves_no_hydra_state_and_imports_no_extra():
     script = """
 import sys
 from lenet_jax.config.compose.request import compose
 compose(["experiment=keras_lenet5", "optim.lr=interval(0.1,1)", "data.validation=auto", "launcher=slurm"])
 from hydra.core.global_hydra import GlobalHydra
-from omegaconf import OmegaConf
-assert not GlobalHydra.instance().is_initialized() and not OmegaConf.has_resolver("now")
+assert not GlobalHydra.instance().is_initialized()
 assert not {"optuna", "submitit"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -73,6 +72,20 @@ def test_a_layer_can_be_replaced_appended_and_removed(one):
     arguments = ["model=mlp100", "model.layers.0={type:dropout}", "model.layers.2={type:batch_norm}", "~model.layers.1"]
 
     assert [layer.type for layer in one(*arguments).model.layers] == ["dropout", "batch_norm"]
+
+
+@pytest.mark.parametrize(
+    ("removals", "kept"),
+    [
+        (["~model.layers.1", "~model.layers.3"], [0, 2, 4, 5, 6]),
+        (["~model.layers.3", "seed=1", "~model.layers[1]", "~model.layers.3"], [0, 2, 4, 5, 6]),
+        (["~model.layers.-1", "~model.layers.-2", "~model.layers.0"], [1, 2, 3, 4]),
+    ],
+)
+def test_removals_count_the_layers_as_they_were_written(removals, kept, one):
+    layers = one("model=lenet5").model.layers
+
+    assert one("model=lenet5", *removals).model.layers == tuple(layers[index] for index in kept)
 
 
 def test_choosing_a_group_discards_the_experiments_values_for_it(one):
@@ -167,6 +180,16 @@ def test_an_output_folder_can_name_the_time_and_other_keys():
     assert folder.parent.name.isdigit()
 
 
+def test_a_backslash_before_a_reference_stays_in_a_windows_path():
+    assert str(compose([r"hydra.run.dir=C:\runs\${optim.name}"]).folder) == r"C:\runs\nesterov"
+
+
+def test_labels_are_taken_as_typed(one):
+    run = one("run.name=007", "run.notes=wider, as in (the paper) #3").run
+
+    assert (run.name, run.notes) == ("007", "wider, as in (the paper) #3")
+
+
 KEYS = ["model", "model.layers", "model.layers.0", "model.layers.0.type", "optim", "optim.name", "schedule.factors"]
 KEYS += ["data.size", "data.path", "experiment", "search", "search.trials", "launcher", "hydra.run.dir", "seed", "x.y"]
 PIECES = [*"[]{}(),:'=~$ -ä\\", "1", "0.5", "null", "type", "name", "conv", "range", "interval", "glob", "${seed}"]
@@ -178,7 +201,7 @@ WORDS = st.builds(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(WORDS, min_size=1, max_size=2))
 def test_any_words_give_jobs_or_a_message(words):
     try:

@@ -66,7 +66,7 @@ def test_lecun_1998_has_the_papers_network_pixels_and_passes(one):
 
 @pytest.mark.parametrize("name", [*RECIPES, "lecun_1998"])
 def test_a_published_recipe_inherits_no_value_of_its_optimizer_or_schedule(name, one):
-    written, config = read_yaml(options("experiment")[name]), one(f"experiment={name}").model_dump()
+    written, config = read_yaml(options("experiment")[name])[0], one(f"experiment={name}").model_dump()
 
     for group in ("optim", "schedule"):
         assert written.get(group, {}).keys() == config[group].keys() - {"name"}

@@ -1,12 +1,18 @@
+import hashlib
+import shutil
 import statistics
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from lenet_jax.data.files.named import NAMED, locate
+from lenet_jax.progress import untracked
 from lenet_jax.results.folder import find_runs
 from lenet_jax.runner.launch import launch
 from lenet_jax.runner.outcome import Outcome
+from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.reproduce import prepare
 
 TINY = """
 model: mlp100
@@ -112,3 +118,34 @@ def test_a_mistake_in_any_experiment_is_found_before_the_first_trains(arguments,
 
     assert (result.code, Path("outputs").exists()) == (2, False)
     assert message in result.err
+
+
+def test_other_data_is_an_altered_recipe_and_a_true_copy_is_not(cli, experiment):
+    experiment(TINY + "published: 0.12\nexpected: {accuracy: 0.12, seeds: 1}")
+    for folder in ("copy", "other"):
+        shutil.copytree(locate("mnist", untracked), folder)
+    for kind in ("images-idx3", "labels-idx1"):
+        shutil.copy(f"other/t10k-{kind}-ubyte.gz", f"other/train-{kind}-ubyte.gz")
+
+    assert row(cli("reproduce", "mine.yaml", "data.path=copy"), "mine.yaml").endswith("  reproduced")
+    assert row(cli("reproduce", "mine.yaml", "data.path=other"), "mine.yaml").endswith("with an altered recipe")
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_a_set_that_was_never_downloaded_is_known_by_its_checksums(published, experiment, monkeypatch, tmp_path):
+    folder = locate("mnist", untracked)
+    sums = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in folder.glob("*.gz")}
+    monkeypatch.setenv("LENET_JAX_CACHE", str(tmp_path))
+    if published:
+        monkeypatch.setitem(NAMED, "kmnist", replace(NAMED["kmnist"], files=sums))
+    argument = experiment("model: mlp100\ndata: kmnist\nexpected: 0.5")
+
+    assert prepare("mine", [argument], [f"data.path={folder}"], 1, Planner()).altered != published
+
+
+def test_a_config_dir_offers_experiments_and_a_main_config(cli, files):
+    figure = "expected: {accuracy: 0.12, seeds: 1}"
+    files({"conf/main.yaml": TINY + figure, "conf/experiment/mine.yaml": "defaults: [/main]\n" + figure})
+
+    assert row(cli("reproduce", "-cd", "conf", "mine"), "mine").endswith("as expected")
+    assert row(cli("reproduce", "-cd", "conf", "-cn", "main"), "main").endswith("as expected")

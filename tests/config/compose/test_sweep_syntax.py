@@ -1,13 +1,15 @@
+import itertools
+
 import pytest
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from lenet_jax.config.compose.request import compose
 
 
-def test_jobs_are_those_of_hydras_own_sweeper_in_its_order(one):
+def test_jobs_are_those_of_hydras_own_grammar_and_the_last_key_changes_fastest(one):
     words = ["optim=sgd,adam", "seed=range(1,6,3)", "data.size=[8,8],9", "optim.lr=sort(choice(0.3,0.1))"]
-    (theirs,) = BasicSweeper.split_arguments(OverridesParser.create().parse_overrides(words), None)
+    parsed = OverridesParser.create().parse_overrides(words)
+    theirs = itertools.product(*([f"{o.key_or_group}={text}" for text in o.sweep_string_iterator()] for o in parsed))
 
     assert list(compose(["--multirun", *words]).jobs) == [one(*job) for job in theirs]
 
@@ -21,6 +23,7 @@ def test_the_flag_may_stand_between_overrides(flag):
 
 def test_a_range_of_decimals_gives_the_numbers_as_written():
     assert [job.optim.lr for job in compose(["-m", "optim.lr=range(0.1,0.4,0.1)"]).jobs] == [0.1, 0.2, 0.3]
+    assert [job.optim.momentum for job in compose(["-m", "optim.momentum=range(0.9,0,-0.3)"]).jobs] == [0.9, 0.6, 0.3]
 
 
 def test_glob_picks_options_and_experiments():

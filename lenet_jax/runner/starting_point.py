@@ -1,0 +1,44 @@
+"""What a run starts from in place of the defaults: with `train.init_from`, the source's model and data."""
+
+from pathlib import Path
+from typing import Any
+
+from lenet_jax.errors import located
+
+Sections = dict[str, dict[str, Any]]
+
+# The `data` keys that hold for any images. The others describe the source's files, or their split.
+_FOR_ANY_DATA = ("size", "fit", "channels", "normalize", "class_weights")
+_FOR_ONE_KIND = ("name", "cleanup", "split")
+# Setting one of these takes the place of the source's values for the others.
+_REPLACES = {"folds": ("fold", "validation"), "validation": ("fold", "folds"), "test": ("limit_test",)}
+
+
+def starting_point(settings: dict[str, Any], explicit: set[str]) -> Sections:
+    """The sections to start from, for an unchecked config in which the user set the `explicit` keys and groups."""
+    train, data = settings.get("train"), settings.get("data")
+    if not (isinstance(train, dict) and isinstance(data, dict) and isinstance(train.get("init_from"), str)):
+        return {}
+    with located("train.init_from"):
+        source = _stored_sections(Path(train["init_from"]))
+    sections = {} if {"model", "model.layers"} & explicit else {"model": source["model"]}
+    return sections | ({"data": _data(source["data"], data, explicit)} if "data" in source else {})
+
+
+def _stored_sections(path: Path) -> Sections:
+    from lenet_jax.results.folder import CONFIG, RunFolder
+    from lenet_jax.results.model_file import read_model
+
+    sections = {"model": read_model(path).model.model_dump(mode="json")}
+    if (path / CONFIG).is_file():
+        sections["data"] = RunFolder(path).read_config().data.model_dump(mode="json")
+    return sections
+
+
+def _data(stored: dict[str, Any], given: dict[str, Any], explicit: set[str]) -> dict[str, Any]:
+    if "data" in explicit and given.get("name") != stored["name"]:
+        return {key: stored[key] for key in _FOR_ANY_DATA}
+    if ("data.path" in explicit or given.get("path")) and given.get("path") != stored["path"]:
+        return {key: stored[key] for key in (*_FOR_ONE_KIND, *_FOR_ANY_DATA)}
+    replaced = {other for key, others in _REPLACES.items() if f"data.{key}" in explicit for other in others}
+    return {key: value for key, value in stored.items() if key not in replaced}
