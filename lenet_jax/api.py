@@ -3,6 +3,7 @@
 import html
 import os
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lenet_jax.data.pixels.fitting import conversion_notes
 from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.objects import read_objects
 from lenet_jax.results.comparison import compare
-from lenet_jax.results.folder import RunFolder
+from lenet_jax.results.folder import RunFolder, trained_on
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
 from lenet_jax.results.rows import Row
@@ -76,7 +78,7 @@ class Run:
         """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels."""
         from lenet_jax.inference.evaluation import evaluate
 
-        return evaluate(self._classifier, data if labels is None else (data, labels))
+        return evaluate(self._classifier, data if labels is None else (data, labels), trained_on(self._path))
 
     def export(self, to: PathLike) -> Path:
         """Write the model as ONNX into a folder, and return the path of `model.onnx`."""
@@ -112,10 +114,14 @@ class Run:
 
     def _probabilities(self, images: Any) -> np.ndarray:
         parts, problems, done = [np.empty((0, len(self.classes)), np.float32)], [], 0
+        conversions = Counter[str]()
         for batch in read_objects(images, self._classifier.fitter):
+            conversions += batch.conversions
             problems += [f"image {done + row} ({error})" for row, error in batch.errors.items()]
             parts.append(self._classifier.probabilities(batch))
             done += len(batch.pixels)
+        for line in conversion_notes(conversions):
+            warnings.warn(line, stacklevel=3)
         if problems:
             warnings.warn(f"No label for {listed(problems)}.", stacklevel=3)
         return np.concatenate(parts)

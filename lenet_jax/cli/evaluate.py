@@ -8,9 +8,10 @@ from lenet_jax.cli.tables import show_scores
 from lenet_jax.cli.terminal import note, track
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.evaluation import evaluate
+from lenet_jax.results.folder import trained_on
 from lenet_jax.results.model_file import read_model
 
-JSON_KEYS = ("examples", "accuracy", "precision", "recall", "f1")
+JSON_KEYS = ("examples", "accuracy", "precision", "recall", "f1", "seen", "clean_accuracy")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -21,7 +22,7 @@ def run(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
 
     stored = read_model(options.run)
-    result = evaluate(Classifier(stored), options.path, track)
+    result = evaluate(Classifier(stored), options.path, trained_on(options.run), track)
     for line in result.notes:
         note(line)
     if options.json:

@@ -9,19 +9,17 @@ from lenet_jax.config.compose.request import compose
 from lenet_jax.config.run import Config
 from lenet_jax.data.audit import Audit
 from lenet_jax.data.collection import unreadable_error
+from lenet_jax.data.pixels.ranges import BYTES
 from lenet_jax.data.sheet import MOST_CLASSES, contact_sheet, sample
 from lenet_jax.errors import located
 from lenet_jax.files import write_whole, writing
 from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.pages.lettering import lettered
 from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
-from lenet_jax.runner.plan import plan
+from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.starting_point import starting_point
 from lenet_jax.text import counted
 from lenet_jax.training.job import Job
-
-MOST_PICTURES = 100
-MOST_COPIES = 6
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -29,7 +27,7 @@ def run(arguments: Sequence[str]) -> int:
         from lenet_jax.cli import train
 
         return train.run(arguments)
-    job, *others = plan([_lenient(config) for config in request.jobs], track)
+    job, *others = Planner(track).plan([_lenient(config) for config in request.jobs])
     if others:
         say(f"All {len(request.jobs):,} jobs fit their data. This is the first.\n")
     audit = job.dataset.audit
@@ -65,7 +63,8 @@ def _show_data(job: Job, audit: Audit) -> None:
     ranges = (
         f"{offset:.3g} to {255 * scale + offset:.3g}" for scale, offset in zip(inputs.scale, inputs.offset, strict=True)
     )
-    say(f"Images: {inputs.shape} (fit: {inputs.fit}); bytes 0 to 255 become {', '.join(ranges)}\n")
+    scaled = "" if inputs.range == BYTES else "samples {:g} to {:g} become bytes, and ".format(*inputs.range)
+    say(f"Images: {inputs.shape} (fit: {inputs.fit}); {scaled}bytes 0 to 255 become {', '.join(ranges)}\n")
     columns = [
         [str(part).title(), *(f"{n:,}" for n in (*counts, counts.sum()))] for part, counts in audit.counts.items()
     ]
@@ -74,15 +73,14 @@ def _show_data(job: Job, audit: Audit) -> None:
 
 def _show_audit(audit: Audit) -> None:
     say("Audit", style="bold")
-    for where, copies in audit.copies.items():
-        shown = f" (the first {MOST_PICTURES} follow)" if len(copies) > MOST_PICTURES else ""
-        say(f"Pictures {where}: {len(copies):,}{shown}")
-        for rows in copies[:MOST_PICTURES]:
-            say(f"  {audit.describe(rows, MOST_COPIES)}")
+    for title, lines in audit.listings.items():
+        say("\n  ".join([title, *lines]))
     say(f"Unreadable files: {len(audit.collection.skipped):,}")
     for line in audit.collection.skipped:
         say(f"  {line}")
-    for line in (*audit.collection.notes, *audit.class_warnings()):
+    for line in filter(
+        None, (*audit.collection.notes, audit.groups.note, *audit.leak_warnings(), *audit.class_warnings())
+    ):
         say(line)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import glob
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from lenet_jax.cli.answers import Answer, as_csv, as_json, as_pictures, as_text
 from lenet_jax.cli.terminal import note, track
+from lenet_jax.data.pixels.fitting import conversion_notes
 from lenet_jax.errors import UserError
 from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
@@ -35,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     classifier = Classifier(read_model(options.run))
     top = min(options.top, len(classifier.stored.classes))
     batches = read_paths(_paths(options.inputs), classifier.fitter, track)
-    tally, count, unlabelled = CleanUpTally(), 0, 0
+    tally, conversions, count, unlabelled = CleanUpTally(), Counter[str](), 0, 0
     with ExitStack() as stack:
         outputs = []
         if options.csv:
@@ -50,7 +52,8 @@ def run(arguments: Sequence[str]) -> int:
                 for output in outputs:
                     output(answer)
             tally.add(batch.fitted.remarks.values())
-    for line in tally.notes():
+            conversions += batch.fitted.conversions
+    for line in (*conversion_notes(conversions), *tally.notes()):
         note(line + ("" if options.save_inputs else " To see the result, add `--save-inputs FOLDER`."))
     if unlabelled:
         note(f"{unlabelled:,} of {counted(count, 'input')} got no label.", style="yellow")

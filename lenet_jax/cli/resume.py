@@ -14,7 +14,12 @@ def run(arguments: Sequence[str]) -> int:
     started = time.perf_counter()
     parser = argparse.ArgumentParser("lenet-jax resume", description="Finish an interrupted run or sweep.")
     parser.add_argument("folder", type=Path, help="the folder that the run or the sweep printed")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="for a search: search.trials=N extends it")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="key=value",
+        help="data.path=NEW if the data has moved; search.trials=N to extend a search",
+    )
     options = parser.parse_args(arguments)
     outcome = resume(options.folder, options.overrides, Display())
     return show_outcome(outcome, time.perf_counter() - started)

@@ -1,6 +1,6 @@
 """The `data` group, and the preprocessing that a model stores."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -10,6 +10,11 @@ from lenet_jax.config.spec import Fraction, Spec
 Fit = Literal["crop", "pad", "stretch"]
 Cleanup = Literal["digits", "none"]
 HoldOut = NonNegativeInt | Fraction | Literal["auto"]
+Depth = Literal["8-bit", "integer", "float"]
+Range = tuple[float, float]
+"""The values that stand for black and for white."""
+MAX_CHANNELS = 16
+Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
 FORMATS = ("folder", "csv", "idx", "npz", "parquet")
@@ -35,10 +40,11 @@ class DataSpec(Spec):
     ]  # fmt: skip
     path: Annotated[str, Field(min_length=1)] | None = None
     size: Side | tuple[Side, Side] | Literal["auto"] = "auto"
-    fit: Fit = "crop"
-    channels: Literal[1, 3, "auto"] = "auto"
-    normalize: Literal["standard", "unit"] | tuple[float, float] = "standard"
-    cleanup: Cleanup = "none"
+    fit: Fit | Literal["auto"] = "auto"
+    channels: Channels | Literal["auto"] = "auto"
+    range: Range | Literal["auto", "full"] = "auto"
+    normalize: Literal["standard", "unit"] | Range | Annotated[tuple[Range, ...], Field(min_length=1)] = "standard"
+    cleanup: Cleanup | Literal["auto"] = "auto"
     group: Annotated[str, Field(min_length=1)] = "auto"
     validation: HoldOut = "auto"
     test: HoldOut = "auto"
@@ -64,9 +70,18 @@ class DataSpec(Spec):
         for key, names in ONLY_FOR.items():
             if self.name not in names and getattr(self, key) != DataSpec.model_fields[key].default:
                 raise ValueError(f"`data.{key}` has no effect on `data={self.name}`. It is for {', '.join(names)}.")
-        if isinstance(self.normalize, tuple) and self.normalize[0] == self.normalize[1]:
+        if any(black == white for black, white in self.normalized_ends):
             raise ValueError("`data.normalize` maps black and white to one value. Give a range, such as [-1, 1].")
+        if isinstance(self.range, tuple) and self.range[0] == self.range[1]:
+            raise ValueError("`data.range` has one value for black and for white. Give two, such as [0, 4095].")
         return self
+
+    @property
+    def normalized_ends(self) -> tuple[Any, ...]:
+        """What black and white become: one pair for all channels, a pair for each, or none if the data decides."""
+        if isinstance(self.normalize, str):
+            return ((0.0, 1.0),) if self.normalize == "unit" else ()
+        return self.normalize if isinstance(self.normalize[0], tuple) else (self.normalize,)
 
     @model_validator(mode="after")
     def _splits_agree(self) -> Self:
@@ -85,15 +100,20 @@ class DataSpec(Spec):
 
 
 class Preprocessing(Spec):
-    """How a picture becomes a network's input: fitted to `shape`, then `byte * scale + offset` for each channel."""
+    """How a picture becomes a network's input.
+
+    Its samples become bytes by `range`. It is fitted to `shape`, and each channel becomes `byte * scale + offset`.
+    """
 
     height: PositiveInt
     width: PositiveInt
-    channels: Literal[1, 3]
+    channels: Channels
     fit: Fit
     scale: tuple[float, ...]
     offset: tuple[float, ...]
     cleanup: Cleanup
+    range: Range = (0.0, 255.0)
+    depth: Depth = "8-bit"  # Of the samples whose units `range` is in.
 
     @property
     def shape(self) -> Shape:

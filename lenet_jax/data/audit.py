@@ -10,8 +10,12 @@ import numpy as np
 
 from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.data.collection import Collection
+from lenet_jax.data.groups import Groups
 from lenet_jax.data.readers.source import Part
 from lenet_jax.text import counted, some
+
+MOST_LISTED = 100
+MOST_COPIES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,7 @@ class Audit:
 
     collection: Collection
     rows: dict[Part, np.ndarray]
+    groups: Groups
     weighted: bool
 
     @cached_property
@@ -29,11 +34,29 @@ class Audit:
         return {part: np.bincount(labels[rows], minlength=classes) for part, rows in self.rows.items() if len(rows)}
 
     @cached_property
+    def leaked(self) -> dict[Part, np.ndarray]:
+        """For each held-out image, whether a copy of it, or one of its group, is a training image."""
+        related = self.groups.related
+        trained = np.zeros(related.max() + 1, bool)
+        trained[related[self.rows[Part.TRAIN]]] = True
+        return {part: trained[related[rows]] for part, rows in self.rows.items() if part != Part.TRAIN}
+
+    @cached_property
     def copies(self) -> dict[str, list[np.ndarray]]:
-        """The rows of each picture whose copies disagree, by how they do."""
+        """The rows of each picture whose copies disagree, by how they do. For splits, a group counts as a picture."""
         return {
-            "in more than one split": self._copies_that_differ(self._parts),
-            "under more than one label": self._copies_that_differ(self.collection.labels),
+            "in more than one split": self._that_differ(self.groups.related, self._parts),
+            "under more than one label": self._that_differ(self.collection.copies, self.collection.labels),
+        }
+
+    @cached_property
+    def listings(self) -> dict[str, list[str]]:
+        """Under a title with their number, where the first of the pictures of each kind of `copies` are."""
+        return {
+            f"Pictures {where}: {len(copies):,}" + f" (the first {MOST_LISTED} follow)" * (len(copies) > MOST_LISTED): [
+                self.describe(rows, MOST_COPIES) for rows in copies[:MOST_LISTED]
+            ]
+            for where, copies in self.copies.items()
         }
 
     def describe(self, rows: np.ndarray, most: int) -> str:
@@ -45,9 +68,17 @@ class Audit:
         return " = ".join(map(self._place, shown)) + more
 
     def findings(self) -> tuple[str, ...]:
-        """A line for what was left out, and a line for what may mislead."""
-        lines = [*self.collection.notes, self.collection.skipped_note], [*self._copy_warnings(), *self.class_warnings()]
+        """A line for what was left out, one for the groups, and one for what may mislead."""
+        left_out = [*self.collection.notes, self.collection.skipped_note]
+        lines = left_out, [self.groups.note], [*self.leak_warnings(), *self._copy_warnings(), *self.class_warnings()]
         return tuple(filter(None, (" ".join(sentences).strip() for sentences in lines)))
+
+    def leak_warnings(self) -> Iterator[str]:
+        """A sentence for each held-out split that shares pictures with the training split."""
+        how = "are copies of" if self.groups.rule in ("none", "copies") else "are copies of, or share a group with,"
+        for part, leaked in self.leaked.items():
+            if leaked.any():
+                yield f"{leaked.sum():,} of the {counted(len(leaked), f'{part} image')} {how} training images."
 
     def _copy_warnings(self) -> Iterator[str]:
         for where, copies in self.copies.items():
@@ -79,16 +110,13 @@ class Audit:
             parts[rows] = part
         return parts
 
-    @cached_property
-    def _by_content(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in use with copies side by side, and where each run of copies starts."""
-        rows = np.flatnonzero(self._parts >= 0)
-        rows = rows[np.argsort(self.collection.hashes[rows])]
-        hashes = self.collection.hashes[rows]
-        return rows, np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1]]))
-
-    def _copies_that_differ(self, values: np.ndarray) -> list[np.ndarray]:
-        rows, starts = self._by_content
+    def _that_differ(self, groups: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+        """The rows in use of each group whose values are not all the same."""
+        rows = np.flatnonzero((self._parts >= 0) & (np.bincount(groups)[groups] > 1))
+        if not len(rows):
+            return []
+        rows = rows[np.argsort(groups[rows])]
+        starts = np.flatnonzero(np.diff(groups[rows], prepend=-1))
         ends = np.append(starts[1:], len(rows))
         differ = np.minimum.reduceat(values[rows], starts) != np.maximum.reduceat(values[rows], starts)
         return [np.sort(rows[start:end]) for start, end in zip(starts[differ], ends[differ], strict=True)]

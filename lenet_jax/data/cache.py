@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import IO
 from weakref import WeakValueDictionary
@@ -18,26 +19,24 @@ from lenet_jax.data.readers.source import Options
 from lenet_jax.data.scratch import NoRoomError, mapped, scratch_file
 from lenet_jax.files import cache_folder, replacing
 
-VERSION = 2  # Raise it when a reader or the decoder changes its result.
-_ARRAYS = ("labels", "parts", "hashes", "moments")
+VERSION = 4  # Raise it when a reader or the decoder changes its result.
+_ARRAYS = ("labels", "parts", "hashes", "moments", "signatures", "copies", "subfolders", "column")
 _CHECKED_BYTES = 2**29
 
 Build = Callable[[IO[bytes]], Collection]
 
-_in_use: WeakValueDictionary[Path, Collection] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[str, str], Collection] = WeakValueDictionary()
 
 
 def cached(listing: Listing, options: Options, build: Build) -> Collection:
     """What `build` makes of these files, from the cache if they have not changed."""
-    slot = digest(repr((VERSION, str(listing.root.resolve()), options)))
-    path = cache_folder("data") / f"{slot}-{listing.signature}.images"
-    collection = _usable(_in_use.get(path) or _read(path), options)
+    collection = _find(listing, options)
     if collection is None:
         try:
-            collection = _write(path, slot, options, build)
+            collection = _write(listing, options, build)
         except (OSError, NotImplementedError):  # The cache is read-only, or its disk has no locks.
             collection = uncached(build)
-    _in_use[path] = collection
+    _in_use[_slot(listing, options), listing.signature] = collection
     return collection
 
 
@@ -47,25 +46,39 @@ def uncached(build: Build) -> Collection:
         return build(store)
 
 
-def _usable(collection: Collection | None, options: Options) -> Collection | None:
-    """Files that were once skipped are tried again by a run that may not skip them."""
-    return None if collection and collection.skipped and not options.skip_unreadable else collection
+def _slot(listing: Listing, options: Options) -> str:
+    return digest(repr((VERSION, str(listing.root.resolve()), options)))
 
 
-def _write(path: Path, slot: str, options: Options, build: Build) -> Collection:
+def _find(listing: Listing, options: Options) -> Collection | None:
+    """An entry is named for the options as they were asked and as they were resolved, which `resume` asks for."""
+    slot, signature = _slot(listing, options), listing.signature
+    entries = map(_read, cache_folder("data").glob(f"*{slot}-*{signature}.images"))
+    # Files that were once skipped are tried again by a run that may not skip them.
+    usable = (found for found in chain([_in_use.get((slot, signature))], entries) if found)
+    return next((found for found in usable if options.skip_unreadable or not found.skipped), None)
+
+
+def _write(listing: Listing, options: Options, build: Build) -> Collection:
     from filelock import FileLock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f"{slot}.lock")):
-        if collection := _usable(_read(path), options):  # Another process decoded it meanwhile.
+    folder, slot = cache_folder("data"), _slot(listing, options)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f"{slot}.lock"):
+        if collection := _find(listing, options):  # Another process decoded it meanwhile.
             return collection
         # Older states of the same files, and what killed runs left.
-        for stale in path.parent.glob(f"*{slot}-*"):
+        for stale in folder.glob(f"*{slot}-*"):
             with suppress(OSError):
                 stale.unlink()
-        with replacing(path) as scratch, scratch.open("w+b") as store:
-            _append_index(store, build(store))
-        if collection := _read(path):
+        with replacing(written := folder / f"{slot}-new") as scratch, scratch.open("w+b") as store:
+            collection = build(store)
+            _append_index(store, collection)
+            resolved = collection.resolved(options)
+            del collection  # Windows cannot rename a file that is mapped.
+        if collection := _read(
+            written.replace(folder / f"{slot}-{_slot(listing, resolved)}-{listing.signature}.images")
+        ):
             return collection
     raise NoRoomError("what was written could not be read back")
 

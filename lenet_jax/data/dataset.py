@@ -1,12 +1,13 @@
 """The one form that all data takes once it is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from lenet_jax.config.data import Preprocessing
+from lenet_jax.config.data import DataSpec, Preprocessing
 from lenet_jax.data.audit import Audit
+from lenet_jax.data.trained_on import TrainedOn
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,8 @@ class Split:
     labels: np.ndarray  # int32 [count]
     fingerprint: str  # Equal for splits of the same pictures and labels in the same order.
     names: Sequence[str] | None = None  # [count]: where each image came from, if it has a path
+    ids: np.ndarray | None = None  # uint64 [count]: a hash of each image's content
+    leaked: np.ndarray | None = None  # bool [count]: whether a copy of it, or one of its group, is a training image
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -39,7 +42,13 @@ class Dataset:
     class_weights: np.ndarray  # float32 [classes], with a mean of 1 over the training images
     findings: tuple[str, ...] = ()  # The audit, in a line or two.
     audit: Audit | None = None  # The audit in full.
+    spec: DataSpec | None = None  # What it was loaded by, with every `auto` choice about pixels and groups resolved.
+    trained_on: TrainedOn = field(default_factory=TrainedOn)  # What a model has seen once it is trained on this.
 
     @property
     def splits(self) -> dict[str, Split | None]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
+
+    @property
+    def fingerprints(self) -> dict[str, str | None]:
+        return {name: split.fingerprint if split else None for name, split in self.splits.items()}

@@ -22,6 +22,7 @@ def sample(split: Split) -> np.ndarray:
 
 def contact_sheet(images: np.ndarray, labels: np.ndarray, captions: Sequence[tuple[str, Any]]) -> Image.Image:
     """A row for each caption, which is a text and its font. Small images are enlarged by whole pixels."""
+    images = np.stack([np.atleast_3d(np.asarray(as_picture(image))) for image in images])
     zoom = max(1, round(_SIDE / max(images.shape[1:3])))
     height, width = (side * zoom for side in images.shape[1:3])
     left = max(int(font.getlength(text)) for text, font in captions) + 4 * _GAP

@@ -1,8 +1,10 @@
 """Stratified splits that follow the images' content.
 
-Each image draws a lot from its pixels and `data.seed`, and a split takes the lowest lots of each class. So names and
-order play no part, copies of an image stay together, and a new image displaces at most a few others.
+Each group of images draws a lot from its pixels and `data.seed`, and a split takes the lowest lots of each class. So
+names and order play no part, a group stays together, and a new image displaces at most a few others.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,8 @@ AUTO_FRACTION = 0.15
 AUTO_VALIDATION = 5_000
 
 
-def split_rows(collection: Collection, spec: DataSpec) -> dict[Part, np.ndarray]:
-    """The rows of each split. A split that is absent has none."""
+def split_rows(collection: Collection, spec: DataSpec, groups: np.ndarray, seen: np.ndarray) -> dict[Part, np.ndarray]:
+    """The rows of each split. A split that is absent has none. No group with a `seen` image is held out."""
     lots = _lots(collection.hashes, spec.seed)
     order = np.argsort(lots)
     if (np.diff(lots[order]) == 0).any():
@@ -40,7 +42,10 @@ def split_rows(collection: Collection, spec: DataSpec) -> dict[Part, np.ndarray]
             )
     if spec.seed and not (wanted or spec.folds or spec.limit_train or spec.limit_test):
         raise UserError("`data.seed` has no effect, because no split is drawn. To vary the training, use `seed`.")
-    rows |= _hold_out(collection, rows[Part.TRAIN], wanted, spec)
+    seen = np.isin(groups, groups[seen])
+    rows |= _hold_out(collection, rows[Part.TRAIN], wanted, spec, groups, seen)
+    for part in (Part.VALIDATION, Part.TEST):
+        rows[part] = rows[part][~seen[rows[part]]]
 
     if spec.limit_train and spec.limit_train < len(collection.classes):
         raise UserError(
@@ -83,50 +88,101 @@ def _count(amount: HoldOut, part: Part, pool: int, classes: int) -> int:
     return max(classes, min(count, AUTO_VALIDATION) if (amount, part) == ("auto", Part.VALIDATION) else count)
 
 
-def _hold_out(
-    collection: Collection, pool: np.ndarray, wanted: dict[Part, int], spec: DataSpec
-) -> dict[Part, np.ndarray]:
-    """Share out the rows of `pool`, which are in order of their lots. Copies of an image move as one group."""
-    hashes = collection.hashes[pool]
+class _Drawn(NamedTuple):
+    """The groups of a pool of images, in the order of their lots."""
+
+    group_of: np.ndarray  # For each image of the pool.
+    sizes: np.ndarray  # How many different images each group has.
+    strata: np.ndarray  # The class that each counts towards: the rarest that it has.
+    present: np.ndarray  # For each class, in how many groups it is.
+
+
+def _draw(collection: Collection, pool: np.ndarray, groups: np.ndarray) -> _Drawn:
+    """`pool` is in order of its lots. A group takes that of its lowest hash, so that large ones do not come first."""
+    hashes, classes = collection.hashes[pool], len(collection.classes)
     first = np.concatenate([[True], hashes[1:] != hashes[:-1]])
-    group_of, labels = np.cumsum(first) - 1, collection.labels[pool][first]
-    counts = np.bincount(labels, minlength=len(collection.classes))
-    needed = len(wanted) + (spec.folds or 1)
-    if len(small := np.flatnonzero(counts < needed)):
-        names = [collection.classes[label] for label in small]
-        raise UserError(
-            f"too few images to split in {some(names)}: a class needs "
-            f"{counted(needed, 'different image')}, and `{names[0]}` has {counts[small[0]]}. Add images, "
-            f"remove the class, or {'use fewer `data.folds`' if spec.folds else 'set `data.validation=0 data.test=0`'}."
-        )
-    ranks, taken = _ranks(labels), np.zeros_like(counts)
-    parts = np.full(len(labels), Part.TRAIN, np.int8)
-    for part, count in wanted.items():
+    labels, by_hash = collection.labels[pool][first], np.argsort(hashes[first])
+    _, lowest, numbers = np.unique(groups[pool][first][by_hash], return_index=True, return_inverse=True)
+    group_of = np.empty(len(labels), np.int64)
+    group_of[by_hash] = np.argsort(np.argsort(by_hash[lowest]))[numbers]
+    rarest_first = np.argsort(np.bincount(labels, minlength=classes), kind="stable")
+    rarity = np.full(len(lowest), classes)
+    np.minimum.at(rarity, group_of, np.argsort(rarest_first)[labels])
+    present = np.bincount(np.unique(group_of * classes + labels, return_counts=True)[0] % classes, minlength=classes)
+    return _Drawn(group_of[np.cumsum(first) - 1], np.bincount(group_of), rarest_first[rarity], present)
+
+
+def _hold_out(
+    collection: Collection,
+    pool: np.ndarray,
+    wanted: dict[Part, int],
+    spec: DataSpec,
+    groups: np.ndarray,
+    seen: np.ndarray,
+) -> dict[Part, np.ndarray]:
+    """Share out the rows of `pool`, which are in order of their lots."""
+    drawn, needed = _draw(collection, pool, groups), len(wanted) + (spec.folds or 1)
+    _check_enough(collection, drawn, needed, spec)
+
+    def by_class(strata: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(strata, sizes, minlength=len(collection.classes)).astype(np.int64)
+
+    counts = by_class(drawn.strata, drawn.sizes)
+    free = np.ones(len(drawn.sizes), bool)
+    free[drawn.group_of[seen[pool]]] = False
+    trains_anyway = by_class(drawn.strata[~free]) > 0
+    # Copies count once. If too few images are unseen, the splits share them.
+    targets = {part: max(1, round(count * counts.sum() / len(pool))) for part, count in wanted.items()}
+    shrink = 1.0 if free.all() else min(1, drawn.sizes[free].sum() / max(1, sum(targets.values())))
+    parts = np.full(len(free), Part.TRAIN, np.int8)
+    for part, target in targets.items():
         needed -= 1
-        room, groups = counts - taken - needed, max(1, round(count * len(labels) / len(pool)))
-        if groups > room.sum() and getattr(spec, str(part)) != "auto":
+        strata, sizes = drawn.strata[free], drawn.sizes[free]
+        spare = np.maximum(by_class(strata) - needed + trains_anyway, 0)
+        room = np.where(spare > 0, by_class(strata, sizes) - needed + trains_anyway, 0)
+        if target > room.sum() and getattr(spec, str(part)) != "auto" and not seen.any():
             raise UserError(
-                f"`data.{part}` asks for {count:,} of {counted(len(pool), 'image')}, which leaves too few to train on. "
-                "Lower it."
+                f"`data.{part}` asks for {wanted[part]:,} of {counted(len(pool), 'image')}, which leaves too few to "
+                "train on. Lower it."
             )
-        quotas = _quotas(groups, counts, room)
-        parts[(ranks >= taken[labels]) & (ranks < (taken + quotas)[labels])] = part
-        taken = taken + quotas
+        quotas, ranks = _quotas(round(shrink * target), counts, room)[strata], _ranks(strata)
+        # A group goes in if most of it fits, and the first always does.
+        fits = (_ranks(strata, sizes) + sizes / 2 < quotas) | ((ranks == 0) & (quotas > 0))
+        taken = np.flatnonzero(free)[fits & (ranks < spare[strata])]
+        parts[taken], free[taken] = part, False
     if spec.folds:
         # Consecutive runs, where dealing in turn would let one new image move all that follow it.
         # Each class starts at another fold, so that the longer runs do not all fall on one.
-        folds = (ranks - taken[labels]) * spec.folds // (counts - taken)[labels]
-        parts[(parts == Part.TRAIN) & ((folds + labels) % spec.folds == spec.fold)] = Part.VALIDATION
-    drawn = [Part.TRAIN, *wanted, *([Part.VALIDATION] if spec.folds else [])]
-    return {part: pool[parts[group_of] == part] for part in drawn}
+        strata = drawn.strata[free]
+        folds = _ranks(strata) * spec.folds // by_class(strata)[strata]
+        parts[np.flatnonzero(free)[(folds + strata) % spec.folds == spec.fold]] = Part.VALIDATION
+    shared = [Part.TRAIN, *wanted, *([Part.VALIDATION] if spec.folds else [])]
+    rows = {part: pool[parts[drawn.group_of] == part] for part in shared}
+    for label in np.flatnonzero(by_class(collection.labels[rows[Part.TRAIN]]) == 0):
+        raise UserError(
+            f"every group with the class `{collection.classes[label]}` is held out. Try another `data.seed`."
+        )
+    return rows
 
 
-def _ranks(labels: np.ndarray) -> np.ndarray:
-    """How many of the same class come before each."""
-    order, counts = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
+def _check_enough(collection: Collection, drawn: _Drawn, needed: int, spec: DataSpec) -> None:
+    if len(small := np.flatnonzero(drawn.present < needed)):
+        names, grouped = [collection.classes[label] for label in small], bool(drawn.sizes.max() > 1)
+        raise UserError(
+            f"too few images to split in {some(names)}: a class needs {counted(needed, 'different image')}, "
+            f"and `{names[0]}` has {drawn.present[small[0]]}{', as a group counts once (see `data.group`)' * grouped}. "
+            "Add images, remove the class, or "
+            f"{'use fewer `data.folds`' if spec.folds else 'set `data.validation=0 data.test=0`'}."
+        )
+
+
+def _ranks(labels: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """How many of the same class come before each, or their sizes together."""
+    sizes = np.ones(len(labels), np.int64) if sizes is None else sizes
+    order, totals = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels, sizes).astype(np.int64)
     ranks = np.empty(len(labels), np.int64)
-    ranks[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return ranks
+    ranks[order] = np.cumsum(sizes[order]) - sizes[order]
+    return ranks - (np.cumsum(totals) - totals)[labels]
 
 
 def _quotas(total: int, counts: np.ndarray, room: np.ndarray) -> np.ndarray:

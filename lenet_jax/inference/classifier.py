@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.ranges import Scale
 from lenet_jax.inference.cleanup import clean_digit
 from lenet_jax.results.model_file import StoredModel
 
@@ -16,7 +17,7 @@ class Classifier:
     def __init__(self, stored: StoredModel) -> None:
         self.stored, by = stored, stored.preprocessing
         clean_up = partial(clean_digit, size=(by.width, by.height)) if by.cleanup == "digits" else None
-        self.fitter = Fitter(by.shape, by.fit, clean_up)
+        self.fitter = Fitter(by.shape, by.fit, Scale(by.range, by.depth), clean_up)
 
     @cached_property
     def scorer(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,23 +1,26 @@
 """Scoring a stored model on labelled data, whose images are prepared exactly as for prediction."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from lenet_jax.data import formats
-from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.fitting import Fitted, Fitter, conversion_notes
 from lenet_jax.data.pixels.parallel import fit_files
 from lenet_jax.data.readers.labels import index_labels
 from lenet_jax.data.readers.npz import from_memory
 from lenet_jax.data.readers.source import Block, Options, Part, Source
 from lenet_jax.data.scratch import needing_room
+from lenet_jax.data.trained_on import NO_RECORD, TrainedOn
 from lenet_jax.errors import UserError, located
 from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
-from lenet_jax.inference.cleanup import CleanUpTally
+from lenet_jax.inference.cleanup import BlankError, CleanUpTally
 from lenet_jax.inference.inputs import fit_array
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
@@ -34,16 +37,18 @@ class Evaluation(Scores):
     notes: tuple[str, ...] = Field(repr=False)  # What was left out, cleaned up or assumed.
 
 
-def evaluate(classifier: Classifier, data: Any, track: Track = untracked) -> Evaluation:
+def evaluate(
+    classifier: Classifier, data: Any, trained_on: TrainedOn | None = None, track: Track = untracked
+) -> Evaluation:
     """Score on a path or on arrays, in any form that training reads. Of data with splits, only the last counts."""
     if not isinstance(data, str | os.PathLike):
-        return _evaluate(classifier, from_memory(data), track)
+        return _evaluate(classifier, from_memory(data), trained_on, track)
     options = Options("any", shape=classifier.fitter.shape[:2], for_model=True)
     with needing_room(), formats.opened(formats.list_data(expanded(data), options.name), options, track) as source:
-        return _evaluate(classifier, source, track)
+        return _evaluate(classifier, source, trained_on, track)
 
 
-def _evaluate(classifier: Classifier, source: Source, track: Track) -> Evaluation:
+def _evaluate(classifier: Classifier, source: Source, trained_on: TrainedOn | None, track: Track) -> Evaluation:
     part = max(block.part for block in source.blocks)
     blocks = [block for block in source.blocks if block.part == part]
     notes = [*source.notes] if part == Part.TRAIN else [*source.notes, f"Scored the {part} split alone."]
@@ -52,24 +57,50 @@ def _evaluate(classifier: Classifier, source: Source, track: Track) -> Evaluatio
     numbered = not source.names and isinstance(blocks[0].images, np.ndarray)
     labels = _matched(found, classes, numbered, notes)[labels]
 
-    predicted, loss, problems, tally = np.empty_like(labels), 0.0, [], CleanUpTally()
-    done = 0
+    predicted, losses, hashes, signatures = _scored(classifier, blocks, labels, notes, track)
+
+    seen = trained_on.seen(hashes, signatures) if trained_on else np.zeros(len(labels), bool)
+    kept = ~seen if part == Part.TRAIN and not seen.all() else np.ones(len(labels), bool)
+    if seen.any():
+        fate = "were left out" if not kept.all() else "are scored, so the scores are too high for new images"
+        which = "All" if seen.all() else f"{seen.sum():,} of the"
+        notes.append(f"{which} {counted(len(seen), 'image')} are training images or near copies of them, and {fate}.")
+    if not (trained_on and trained_on.complete):
+        notes.append(NO_RECORD)
+    matrix = confusion_matrix(labels[kept], predicted[kept], len(classes))
+    summary = scores(matrix, losses[kept].mean()).knowing(seen[kept], (labels == predicted)[kept]).model_dump()
+    summary["seen"] = int(seen.sum()) if trained_on else None
+    return Evaluation(**summary, examples=int(kept.sum()), matrix=matrix, notes=tuple(notes))
+
+
+def _scored(
+    classifier: Classifier, blocks: Sequence[Block], labels: np.ndarray, notes: list[str], track: Track
+) -> list[np.ndarray]:
+    """Each image's predicted class, loss, hash and signature."""
+    fitter, tally, conversions = replace(classifier.fitter, describes=True), CleanUpTally(), Counter[str]()
+    results, problems, blanks, done = [], [], [], 0
     with track(f"Scoring {counted(len(labels), 'image')}", len(labels)) as advance:
-        for batch in (batch for block in blocks for batch in _fitted(block, classifier.fitter)):
-            rows = slice(done, done + len(batch.pixels))
-            problems += [f"\n  {_name(blocks, done + row)}: {error}" for row, error in batch.errors.items()]
+        for batch in (batch for block in blocks for batch in _fitted(block, fitter)):
+            for row, error in batch.errors.items():
+                if isinstance(error, BlankError):
+                    blanks.append(_name(blocks, done + row))
+                else:
+                    problems.append(f"\n  {_name(blocks, done + row)}: {error}")
             tally.add(batch.remarks.values())
+            conversions += batch.conversions
+            count = len(batch.pixels)
             if not problems:
                 logits = classifier.scorer(batch.pixels).astype(np.float64)
-                predicted[rows] = logits.argmax(axis=1)
-                loss += (np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(logits)), labels[rows]]).sum()
-            done = rows.stop
-            advance(len(batch.pixels))
+                losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(count), labels[done : done + count]]
+                results.append((logits.argmax(axis=1), losses, batch.hashes, batch.signatures))
+            done += count
+            advance(count)
     if problems:
         raise UserError(f"cannot score {counted(len(problems), 'image')}:{''.join(problems)}\nRepair or remove each.")
-    matrix = confusion_matrix(labels, predicted, len(classes))
-    summary = scores(matrix, loss / done).model_dump()
-    return Evaluation(**summary, examples=done, matrix=matrix, notes=(*notes, *tally.notes()))
+    notes += [*conversion_notes(conversions), *tally.notes()]
+    if blanks:
+        notes.append(f"Found no writing in {counted(len(blanks), 'image')}, scored as blank: {some(blanks)}.")
+    return list(map(np.concatenate, zip(*results, strict=True)))
 
 
 def _matched(found: Sequence[str], classes: Sequence[str], numbered: bool, notes: list[str]) -> np.ndarray:

@@ -105,8 +105,9 @@ def _description(stored: StoredModel) -> dict[str, object]:
         "producer": "lenet_jax",
         "format_version": 1,
         "classes": stored.classes,
-        **stored.preprocessing.model_dump(include={"height", "width", "channels", "fit", "cleanup"}),
+        **stored.preprocessing.model_dump(include={"height", "width", "channels", "fit", "range", "depth", "cleanup"}),
         "resize": FIT_RULES[stored.preprocessing.fit],
-        "input": "images: uint8 [batch, height, width, channels], grey or RGB. The graph normalises them.",
+        "bytes": "Before resizing, round(255 * (sample - range[0]) / (range[1] - range[0])), clipped to 0-255.",
+        "input": "images: uint8 [batch, height, width, channels]: grey, RGB or bands. The graph normalises them.",
         "output": "probabilities: float32 [batch, classes]",
     }

@@ -11,7 +11,7 @@ from lenet_jax.data.files.archives import is_archive, looking_inside
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import list_path, without_name
 from lenet_jax.data.formats import READERS, array_format
-from lenet_jax.data.pixels.arrays import as_images, white_level
+from lenet_jax.data.pixels.arrays import as_images
 from lenet_jax.data.pixels.fitting import Fitted, Fitter
 from lenet_jax.data.pixels.parallel import fit_files
 from lenet_jax.data.readers.source import Options
@@ -43,8 +43,7 @@ def read_paths(inputs: Iterable[PathLike], fitter: Fitter, track: Track = untrac
 
 def fit_array(array: np.ndarray, fitter: Fitter) -> Iterator[Fitted]:
     """Fit an array in any layout that training reads. Flat rows may also be of the model's size."""
-    images = as_images(array, fitter.shape[:2], square_too=True)
-    return fitter.arrays(images, white_level(images))
+    return fitter.arrays(as_images(array, fitter.shape[:2], square_too=True))
 
 
 def _read_groups(paths: list[Path], fitter: Fitter, track: Track) -> Iterator[Batch]:

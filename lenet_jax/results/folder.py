@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lenet_jax.config.migration import migrated
+from lenet_jax.data.trained_on import TrainedOn
 from lenet_jax.errors import UserError
 from lenet_jax.files import expanded, write_whole
 from lenet_jax.results.config_file import config_text, read_settings
@@ -21,6 +23,7 @@ from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predi
 from lenet_jax.results.rows import Row, read_rows, write_rows
 from lenet_jax.results.stored import check_version, reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
+from lenet_jax.results.trained_on_file import read_trained_on, write_trained_on
 from lenet_jax.text import csv_text, natural, printable
 
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ ENVIRONMENT = "environment.json"
 HISTORY = "history.csv"
 STEPS = "steps.csv"
 PREDICTIONS = "predictions.npz"
+AUDIT = "audit.json"
+TRAINED_ON = "trained_on.npz"
 MATRIX = "confusion_matrix.csv"
 MATRIX_PICTURE = "confusion_matrix.png"
 MODEL = "model.safetensors"
@@ -74,7 +79,7 @@ class RunFolder:
 
     def read_settings(self) -> dict[str, Any]:
         """The config as plain values, which is faster than `read_config`."""
-        return read_settings(self.path / CONFIG)
+        return migrated(read_settings(self.path / CONFIG), self.path)
 
     def write_metrics(self, metrics: Metrics) -> None:
         # JSON's own escapes keep any class name intact, even one from a folder whose name is not UTF-8.
@@ -101,6 +106,29 @@ class RunFolder:
             if not all(isinstance(word, str) for word in environment.get("command", ())):
                 raise ValueError("its command is not a list of words")
             return environment
+
+    def write_audit(self, findings: Sequence[str], listings: Mapping[str, Sequence[str]]) -> None:
+        write_whole(self._target(AUDIT), json.dumps({"findings": findings, "listings": listings}, indent=2) + "\n")
+
+    def read_audit(self) -> tuple[list[str], dict[str, list[str]]] | None:
+        """What was found in the data, and lists of images under their titles. None if the run kept no audit."""
+        if not (self.path / AUDIT).exists():
+            return None
+        with reading(self.path / AUDIT, AttributeError):
+            audit = self._read_json(AUDIT)
+            listings = {title: list(map(str, lines)) for title, lines in audit["listings"].items()}
+            return list(map(str, audit["findings"])), listings
+
+    def write_trained_on(self, record: TrainedOn, twin: "RunFolder | None" = None) -> None:
+        """A `twin` has the same record. Where the disk allows, a sweep's jobs share one copy by a hard link."""
+        if twin:
+            with suppress(OSError):
+                return self._target(TRAINED_ON).hardlink_to(twin.path / TRAINED_ON)
+        return write_trained_on(self._target(TRAINED_ON), record)
+
+    def read_trained_on(self) -> TrainedOn | None:
+        """The run's record of its training images, unless it kept none."""
+        return read_trained_on(self.path / TRAINED_ON) if (self.path / TRAINED_ON).exists() else None
 
     def write_history(self, rows: Sequence[Row]) -> None:
         write_rows(self._target(HISTORY), HISTORY_COLUMNS, rows)
@@ -160,6 +188,12 @@ class RunFolder:
 
     def _read_json(self, name: str) -> Any:
         return json.loads((self.path / name).read_bytes())
+
+
+def trained_on(model: Path | str) -> TrainedOn | None:
+    """The record for a model that is named by its run folder, or by its file in that folder."""
+    path = expanded(model)
+    return RunFolder(path.parent if path.name == MODEL else path).read_trained_on()
 
 
 def headline_split(splits: Mapping[str, object]) -> str | None:

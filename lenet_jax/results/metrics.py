@@ -1,7 +1,7 @@
 """Scores of a classifier, and the contents of `metrics.json`."""
 
 import math
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -32,6 +32,13 @@ class Scores(Record):
     loss: Annotated[float, BeforeValidator(lambda loss: math.nan if loss is None else loss)]
     balanced_accuracy: Share
     majority_baseline: Share
+    seen: Count | None = None  # How many of the images are training images or copies of them, if that is known.
+    clean_accuracy: Share | None = None  # On the others, if some but not all were seen.
+
+    def knowing(self, seen: np.ndarray, right: np.ndarray) -> Self:
+        """These scores, with what follows from which of their images were seen in training."""
+        clean = float(right[~seen].mean()) if 0 < seen.sum() < len(seen) else None
+        return self.model_copy(update={"seen": int(seen.sum()), "clean_accuracy": clean})
 
 
 class Seconds(Record):

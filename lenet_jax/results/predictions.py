@@ -1,17 +1,14 @@
 """Per-image results, and `predictions.npz`."""
 
-import io
-import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lenet_jax.files import write_whole
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
-from lenet_jax.results.stored import FORMAT_VERSION, check_version, reading
+from lenet_jax.results.npz import open_npz, write_npz
 
 if TYPE_CHECKING:
     from lenet_jax.data.dataset import Split
@@ -19,7 +16,6 @@ if TYPE_CHECKING:
 MAX_PICTURES = 200
 MAX_PICTURE_SIDE = 64
 MAX_PICTURE_BYTES = 400_000
-MAX_ARCHIVE_BYTES = 2**31
 SCORED_SPLITS = ("validation", "test")
 
 
@@ -34,6 +30,8 @@ class Predictions:
     names: np.ndarray  # UTF-8 bytes [count], or [0] if the images have no paths
     mistakes: np.ndarray  # int32 [kept]: positions, most confident first
     pictures: np.ndarray  # uint8 [kept, height, width, channels]
+    ids: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # [count], or [0] in format 1: hashes
+    leaked: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # [count] or [0]: as `Split.leaked`
 
     @classmethod
     def from_logits(cls, split: "Split", logits: np.ndarray) -> "Predictions":
@@ -52,14 +50,16 @@ class Predictions:
         pictures = _small_pictures(split, wrong)
         names = [] if split.names is None else [name.encode(errors="backslashreplace") for name in split.names]
         kept = wrong[: len(pictures)].astype(np.int32)
-        return cls(labels, predicted, 1 / total, loss, np.array(names, np.bytes_), kept, pictures)
+        known = {name: value for name in ("ids", "leaked") if (value := getattr(split, name)) is not None}
+        return cls(labels, predicted, 1 / total, loss, np.array(names, np.bytes_), kept, pictures, **known)
 
     def matrix(self, classes: int) -> np.ndarray:
         """The confusion matrix."""
         return confusion_matrix(self.labels, self.predicted, classes)
 
     def scores(self, classes: int) -> Scores:
-        return scores(self.matrix(classes), float(self.loss.mean(dtype=np.float64)))
+        found = scores(self.matrix(classes), float(self.loss.mean(dtype=np.float64)))
+        return found.knowing(self.leaked, self.labels == self.predicted) if len(self.leaked) else found
 
     def name(self, position: int) -> str:
         """An image's path, or else its position in the split."""
@@ -69,45 +69,36 @@ class Predictions:
 def _small_pictures(split: "Split", positions: np.ndarray) -> np.ndarray:
     """The first of these images, as many as the limits allow."""
     height, width, channels = split.store.shape[1:]
+    if side_by_side := channels not in (1, 3):
+        width, channels = width * channels, 1
     factor = -(-max(height, width) // MAX_PICTURE_SIDE)
     shape = (-(-height // factor), -(-width // factor), channels)
     positions = positions[: min(MAX_PICTURES, MAX_PICTURE_BYTES // int(np.prod(shape)))]
-    if factor == 1:
+    if factor == 1 and not side_by_side:
         return np.asarray(split.images(positions))
 
-    from PIL import Image
+    from lenet_jax.data.pixels.decode import as_picture
 
-    images = (split.images(position) for position in positions)
-    small = [Image.fromarray(image[..., 0] if channels == 1 else image).reduce(factor) for image in images]
+    small = [as_picture(split.images(position)).reduce(factor) for position in positions]
     return np.array(small, np.uint8).reshape(-1, *shape)
 
 
 def write_predictions(path: Path, splits: Mapping[str, Predictions]) -> None:
     """Store each field of each split as an array named like `test_labels`."""
-    arrays: dict[str, Any] = {
-        f"{split}_{field}": array for split, predictions in splits.items() for field, array in vars(predictions).items()
-    }
-    buffer = io.BytesIO()
-    np.savez(buffer, format_version=FORMAT_VERSION, **arrays)
-    write_whole(path, buffer.getvalue())
+    write_npz(
+        path, {f"{split}_{name}": array for split, found in splits.items() for name, array in vars(found).items()}
+    )
 
 
 def read_predictions(path: Path, classes: int, splits: tuple[str, ...] = SCORED_SPLITS) -> dict[str, Predictions]:
     """Those of `splits` that the file holds."""
-    with reading(path, zipfile.BadZipFile, limit=MAX_ARCHIVE_BYTES), zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_ARCHIVE_BYTES:
-            raise ValueError(f"it expands past the limit of {MAX_ARCHIVE_BYTES:,} bytes")
+    with open_npz(path) as (names, array):
 
-        def array(name: str) -> np.ndarray:
-            # Read to its end, so that the member's checksum is tested.
-            return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+        def read(split: str) -> Predictions:
+            held = [each.name for each in fields(Predictions) if f"{split}_{each.name}" in names]
+            return _checked(Predictions(**{name: array(f"{split}_{name}") for name in held}), classes)
 
-        check_version(path, array("format_version").item())
-        return {
-            split: _checked(Predictions(*(array(f"{split}_{field.name}") for field in fields(Predictions))), classes)
-            for split in splits
-            if f"{split}_labels.npy" in archive.namelist()
-        }
+        return {split: read(split) for split in splits if f"{split}_labels" in names}
 
 
 def _checked(found: Predictions, classes: int) -> Predictions:
@@ -121,7 +112,8 @@ def _checked(found: Predictions, classes: int) -> Predictions:
         and all(indexes(array, count, classes) for array in (found.labels, found.predicted))
         and all(array.dtype.kind == "f" and array.shape == (count,) for array in (found.confidence, found.loss))
         and found.names.dtype.kind == "S"
-        and found.names.shape in ((0,), (count,))
+        and (found.ids.dtype, found.leaked.dtype) == (np.uint64, bool)
+        and {found.names.shape, found.ids.shape, found.leaked.shape} <= {(0,), (count,)}
         and indexes(found.mistakes, len(pictures), count)
         and pictures.dtype == np.uint8
         and pictures.shape[3:] in ((1,), (3,))

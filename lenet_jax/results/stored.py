@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lenet_jax.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_TEXT_BYTES = 256 * 2**20
 
 # What parsers raise on bad bytes, and what indexing raises on well-formed data of the wrong layout.

@@ -15,6 +15,8 @@ AGAINST_DIVERGENCE = "Lower `optim.lr`, or set `optim.clip=1`."
 def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:
     """The shares to show, by title. Where accuracy alone would mislead, it gets company."""
     shares = {"Accuracy": scores.accuracy}
+    if scores.clean_accuracy is not None:
+        shares[f"Without the {scores.seen:,} seen in training"] = scores.clean_accuracy
     if is_unbalanced(matrix.sum(axis=1)):
         shares |= {"Balanced accuracy": scores.balanced_accuracy, "Majority baseline": scores.majority_baseline}
     return shares | {"Macro precision": scores.precision, "Macro recall": scores.recall, "Macro F1": scores.f1}

@@ -17,6 +17,7 @@ from lenet_jax.results.folder import RunFolder, find_runs, job_folder, locked, n
 from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.resuming import check_unedited, follow_data
 from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
 from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
@@ -52,17 +53,23 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
     share_one_heap()
     observer, folder = observer or Observer(), expanded(folder).absolute()
     runs, pending = find_runs(folder), read_pending(folder)
-    launcher, search = _resumed_controls(folder, overrides)
+    paths = [word.partition("=")[2] for word in overrides if _moves_data(word)]
+    planner = Planner(observer.track, data_path=str(expanded(paths[-1]).absolute()) if paths else None)
+    launcher, search = _resumed_controls(folder, [word for word in overrides if not _moves_data(word)])
     if not (search or pending):
         _check_runs(folder, runs, observer)
+    for run in runs:
+        check_unedited(run)
     await_earlier_tasks(folder, observer)
     with ExitStack() as held:
         by_leader(lambda: held.enter_context(locked(folder)))
         commands = (run.read_environment().get("command", ()) for run in runs if run.has_metrics())
         arguments = pending.command if pending else next(commands, ())
-        session = _session(launcher, folder, arguments, observer, writes=leading())
+        session = _session(launcher, folder, arguments, observer, planner, leading())
         if pending:
-            runs = create_sweep(session, [session.planner.job(config) for config in pending.configs])
+            runs = create_sweep(session, planner.plan(pending.configs))
+        elif paths:
+            by_leader(lambda: follow_data(runs, planner))
         unfinished = session.unfinished(runs)
         if not unfinished and not (search and len(search.points) < search.settings.trials):
             observer.note("Nothing was left to train.")
@@ -72,6 +79,10 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
         else:
             session.finish(unfinished)
         return conclude(session)
+
+
+def _moves_data(word: str) -> bool:
+    return word.lstrip("+").startswith("data.path=")
 
 
 def _check_runs(folder: Path, runs: Sequence[RunFolder], observer: Observer) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from lenet_jax.config.migration import migrated
 from lenet_jax.config.run import Config
 from lenet_jax.config.spec import Spec
 from lenet_jax.files import write_whole
@@ -34,5 +35,6 @@ def read_pending(folder: Path) -> Pending | None:
     """The jobs of a sweep that stopped before it had all its folders."""
     if not (folder / PENDING).exists():
         return None
-    with reading(folder / PENDING):
-        return Pending.model_validate(json.loads((folder / PENDING).read_bytes()))
+    with reading(folder / PENDING, AttributeError):
+        found = json.loads((folder / PENDING).read_bytes())
+        return Pending.model_validate(found | {"configs": [migrated(config, folder) for config in found["configs"]]})

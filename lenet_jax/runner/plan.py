@@ -1,16 +1,19 @@
 """From configs to jobs: data is loaded and every network is checked against it, before jax is imported."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import DataSpec
 from lenet_jax.config.run import Config
 from lenet_jax.data.dataset import Dataset
+from lenet_jax.data.inheriting import inheriting
 from lenet_jax.data.load import load_dataset
+from lenet_jax.data.trained_on import TrainedOn
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track, untracked
+from lenet_jax.results.folder import trained_on
 from lenet_jax.results.model_file import StoredModel, read_model
 from lenet_jax.training.job import Job
 from lenet_jax.training.tensorboard import tensorboard
@@ -20,36 +23,29 @@ MAX_STEPS = 10**9
 
 
 class Planner:
-    """Makes jobs, loading each data set once. `arrays` is the data of a call from Python."""
+    """Makes jobs, loading each data set once.
 
-    def __init__(self, track: Track = untracked, arrays: Any = None) -> None:
-        self._track, self._arrays = track, arrays
-        self._datasets: dict[DataSpec, tuple[Dataset, float]] = {}
+    `arrays` is the data of a call from Python. `data_path` takes the place of each config's, for data that has moved.
+    """
+
+    def __init__(self, track: Track = untracked, arrays: Any = None, data_path: str | None = None) -> None:
+        self._track, self._arrays, self._data_path = track, arrays, data_path
+        self._datasets: dict[Hashable, tuple[Dataset, float]] = {}
+        self._sources: dict[str, tuple[StoredModel, TrainedOn]] = {}
 
     def plan(self, configs: Sequence[Config]) -> list[Job]:
-        """New jobs, with `train.epochs` resolved, and the image size too when they start from a stored model."""
-        paths = {config.train.init_from for config in configs}
-        with located("train.init_from"):
-            sources = {path: read_model(path) for path in paths if path is not None}
-        jobs = []
-        for config in configs:
-            source = sources.get(config.train.init_from or "")
-            jobs.append(job := self.job(_fitted_to(source, config) if source else config))
-            if source:
-                with located("train.init_from"):
-                    transferred(source, job.architecture, job.dataset.classes)
-        return jobs
+        """New jobs, with every `auto` that the data decides resolved."""
+        return [
+            self._continuing(config, path) if (path := config.train.init_from) else self.job(config)
+            for config in configs
+        ]
 
-    def job(self, config: Config) -> Job:
-        """The job of one config, whether it is new or comes from a run folder."""
-        if config.data not in self._datasets:
-            started = time.perf_counter()
-            dataset = load_dataset(config.data, self._track, self._arrays)
-            self._datasets[config.data] = dataset, time.perf_counter() - started
-        dataset, seconds = self._datasets[config.data]
+    def job(self, config: Config, before: TrainedOn | None = None) -> Job:
+        """The job of one config, whose starting weights were trained on `before`."""
+        dataset, seconds = self._load(config.data, before or TrainedOn())
         architecture = Architecture(config.model.layers, dataset.preprocessing.shape, len(dataset.classes)).checked()
         train = config.train.model_copy(update={"epochs": config.train.epochs_for(len(dataset.train))})
-        job = Job(config.model_copy(update={"train": train}), dataset, architecture, seconds)
+        job = Job(config.model_copy(update={"train": train, "data": dataset.spec}), dataset, architecture, seconds)
         if job.steps > MAX_STEPS:
             raise UserError(f"train.epochs: {job.steps:,} steps is past the limit of {MAX_STEPS:,}. Use fewer epochs.")
         if train.patience is not None and dataset.validation is None:
@@ -58,15 +54,23 @@ class Planner:
             tensorboard()
         return job
 
+    def _load(self, spec: DataSpec, before: TrainedOn) -> tuple[Dataset, float]:
+        spec = spec.model_copy(update={"path": self._data_path}) if self._data_path else spec
+        key = spec, before.hashes.tobytes(), before.complete
+        if key not in self._datasets:
+            started = time.perf_counter()
+            dataset = load_dataset(spec, self._track, self._arrays, before)
+            self._datasets[key] = dataset, time.perf_counter() - started
+        return self._datasets[key]
 
-def plan(configs: Sequence[Config], track: Track = untracked) -> list[Job]:
-    return Planner(track).plan(configs)
-
-
-def _fitted_to(source: StoredModel, config: Config) -> Config:
-    stored = {
-        "size": (source.preprocessing.height, source.preprocessing.width),
-        "channels": source.preprocessing.channels,
-    }
-    changes = {key: value for key, value in stored.items() if getattr(config.data, key) == "auto"}
-    return config.model_copy(update={"data": config.data.model_copy(update=changes)})
+    def _continuing(self, config: Config, path: str) -> Job:
+        """The job that starts from a stored model, whose weights expect images prepared as its own were."""
+        if path not in self._sources:
+            with located("train.init_from"):
+                self._sources[path] = read_model(path), trained_on(path) or TrainedOn(complete=False)
+        source, before = self._sources[path]
+        spec = inheriting(config.data, source.preprocessing, lambda spec: self._load(spec, before)[0])
+        job = self.job(config.model_copy(update={"data": spec}), before)
+        with located("train.init_from"):
+            transferred(source, job.architecture, job.dataset.classes)
+        return job

@@ -4,10 +4,13 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
-from lenet_jax.errors import LostPeerError, UserError
+from lenet_jax.data.dataset import Dataset
+from lenet_jax.errors import LostPeerError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
 from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.resuming import resumed_job
 from lenet_jax.runtime.hosts import by_leader
 from lenet_jax.runtime.machine import versions
 from lenet_jax.runtime.memory import reusing_memory
@@ -52,9 +55,14 @@ class Session:
         ]
 
         def write() -> None:
+            firsts: dict[Dataset, RunFolder] = {}
             for job, folder in zip(jobs, folders, strict=True):
+                dataset = job.dataset
+                folder.write_trained_on(dataset.trained_on, twin=firsts.get(dataset))
+                firsts.setdefault(dataset, folder)
+                folder.write_audit(dataset.findings, dataset.audit.listings if dataset.audit else {})
                 folder.write_config(job.config)
-                self._describe(job, folder, devices=None, alone=len(jobs) == 1)
+                self._describe(job, folder, {"alone": len(jobs) == 1}, devices=None)
                 folder.write_metrics(job.metrics("running"))
 
         by_leader(write)
@@ -62,18 +70,8 @@ class Session:
 
     def unfinished(self, folders: Sequence[RunFolder]) -> dict[Job, RunFolder]:
         """The jobs of those folders that still have training to do, on the data that they began with."""
-        jobs = {}
-        for folder in folders:
-            if folder.has_metrics() and folder.read_metrics().status in OVER:
-                continue
-            job = self.planner.job(folder.read_config())
-            if folder.has_metrics() and folder.read_environment()["data"] != _fingerprints(job):
-                raise UserError(
-                    f"{folder.path}: the data has changed since this run began. "
-                    "Put it back as it was, or start a new run."
-                )
-            jobs[job] = folder
-        return jobs
+        left = [folder for folder in folders if not (folder.has_metrics() and folder.read_metrics().status in OVER)]
+        return {resumed_job(folder, self.planner): folder for folder in left}
 
     def finish(self, folders: dict[Job, RunFolder]) -> None:
         """Train jobs to their end, each from its folder's checkpoint if there is one."""
@@ -85,11 +83,13 @@ class Session:
 
             def describe() -> bool:
                 # A job that has the machine to itself rounds differently, so a resumed one goes on as it began.
-                began_alone = [run.has_metrics() and run.read_environment().get("alone") for run in folders.values()]
-                for (job, run), alone in zip(folders.items(), began_alone, strict=True):
+                earlier = [run.read_environment() if run.has_metrics() else {} for run in folders.values()]
+                for (job, run), began in zip(folders.items(), earlier, strict=True):
+                    if "config" not in began:  # It is of format 1, and the copy must match the file.
+                        run.write_config(job.config)
                     kinds = [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)]
-                    self._describe(job, run, kinds, bool(alone))
-                return began_alone == [True]
+                    self._describe(job, run, began, kinds)
+                return [began.get("alone") for began in earlier] == [True]
 
             try:
                 Scheduler(folders, self.observer, self.stop, self._hold).run(alone=by_leader(describe))
@@ -101,10 +101,14 @@ class Session:
     def _hold(self, run: RunFolder) -> AbstractContextManager[object]:
         return locked(run.path) if self.writes and run.path != self.folder else nullcontext()
 
-    def _describe(self, job: Job, folder: RunFolder, devices: list[str] | None, alone: bool) -> None:
-        machine = {"versions": versions() if devices else None, "devices": devices, "alone": alone}
-        folder.write_environment({**machine, "command": list(self.arguments), "data": _fingerprints(job)})
-
-
-def _fingerprints(job: Job) -> dict[str, str | None]:
-    return {name: split.fingerprint if split else None for name, split in job.dataset.splits.items()}
+    def _describe(self, job: Job, folder: RunFolder, began: dict[str, Any], devices: list[str] | None) -> None:
+        folder.write_environment(
+            {
+                "versions": versions() if devices else None,
+                "devices": devices,
+                "alone": bool(began.get("alone")),
+                "command": list(self.arguments),
+                "data": job.dataset.fingerprints,
+                "config": began.get("config") or job.config.model_dump(),
+            }
+        )

@@ -76,7 +76,8 @@ class Job:
     @property
     def batch_key(self) -> Hashable:
         """Equal for jobs that can train in step, as one population."""
-        return self.static_recipe, self.epochs, self.config.data, self.config.device, self.config.devices
+        data = self.config.data, *self.dataset.fingerprints.values()
+        return self.static_recipe, self.epochs, data, self.config.device, self.config.devices
 
     @property
     def epochs(self) -> int:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.pixels.decode import decode, fit_picture
+from lenet_jax.data.pixels.fitting import Fitter
 from lenet_jax.data.pixels.png import grey_stack, plain_png
 from lenet_jax.errors import UserError
 from tests.data.samples import UNSPLIT, encoded, load, noise, pictures, write
@@ -19,7 +20,9 @@ STROKE = np.eye(16, dtype=bool)
 
 
 def grey(content):
-    return np.asarray(decode(content).convert("L")).astype(int)
+    raster = decode(content)
+    height, width = raster.size[::-1] if isinstance(raster, Image.Image) else raster.values.shape[:2]
+    return Fitter(Shape(height, width, 1), "crop").files([content]).pixels[0, ..., 0].astype(int)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
@@ -146,6 +149,28 @@ def test_an_image_that_expands_hugely_is_refused_with_the_limit(side):
 
     with pytest.raises(UserError, match="past the limit of 100,000,000 pixels"):
         decode(content[:12] + header + zlib.crc32(header).to_bytes(4) + content[33:])
+
+
+def test_a_rotated_jpeg_with_a_mistyped_tag_is_read_upright():
+    upright = np.zeros((32, 48), np.uint8)
+    upright[:16, :16] = 255
+    orientation, unit_as_text = struct.pack("<HHII", 274, 3, 1, 6), struct.pack("<HHI4s", 296, 2, 2, b"2")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + unit_as_text + bytes(4)
+
+    assert np.array_equal(grey(encoded(np.rot90(upright), "JPEG", exif=exif)) > 127, upright > 127)
+
+
+def test_a_jpeg_of_200_megapixels_is_read_even_for_a_clean_up():
+    content = encoded(Image.new("L", (16_320, 12_240), 90), "JPEG")
+
+    assert (decode(content, 256).size, decode(content).size) == ((2040, 1530), (4080, 3060))
+
+
+def test_a_heic_file_never_gives_a_thumbnail_that_is_too_small():
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    content = encoded(Image.new("RGB", (1024, 512), "red"), "HEIF", thumbnails=[64, 256, 320], quality=10)
+
+    assert min(decode(content, 256).size) >= 256
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from lenet_jax.data.files.entries import Entry, is_litter, reading
@@ -22,7 +23,7 @@ class Listing:
     litter: list[str] = field(default_factory=list)
     stamps: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def signature(self) -> str:
         """Changes whenever a file is added, removed, renamed or written."""
         return digest("\0".join(sorted(self.stamps) + sorted(self.folders) + sorted(self.litter)))

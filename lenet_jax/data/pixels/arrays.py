@@ -1,17 +1,14 @@
 """Pixels in arrays: flat or square, bytes or floats, with channels first, last or absent."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
+from lenet_jax.config.data import MAX_CHANNELS
 from lenet_jax.config.shapes import Pair
 from lenet_jax.data.limits import MAX_PIXELS
 from lenet_jax.data.scratch import pieces
 from lenet_jax.errors import UserError
-
-_ROUNDING = 1e-3
-_FAINTEST_WHITE = 4  # Fractions that peak between 1 and this are neither 0-1 nor bytes.
 
 
 def row_shape(values: int, shape: Pair | None = None, square_too: bool = True) -> tuple[int, int, int] | None:
@@ -36,11 +33,17 @@ def as_images(array: np.ndarray, shape: Pair | None = None, square_too: bool = F
         raise UserError("`data.shape` has no effect, because the images are not flat. To resize them, use `data.size`.")
     if array.ndim == 3:
         return array[..., None]
-    if array.shape[3] in (1, 3, 4):
-        return array
-    if array.shape[1] in (1, 3, 4):
-        return array.transpose(0, 2, 3, 1)
-    raise UserError(f"an array of shape {array.shape} has no axis of 1, 3 or 4 channels. Give grey, RGB or RGBA.")
+    return array if _channels_come_last(*array.shape[1:]) else array.transpose(0, 2, 3, 1)
+
+
+def _channels_come_last(first: int, middle: int, last: int) -> bool:
+    if min(first, last) > MAX_CHANNELS:
+        raise UserError(f"images of shape {first, middle, last} have no axis of 1 to {MAX_CHANNELS} channels.")
+    if last in (1, 3, 4) or first in (1, 3, 4):
+        return last in (1, 3, 4)
+    if max(first, last) <= MAX_CHANNELS and middle in (first, last):  # Two equal axes are the sides of a square.
+        return middle == first
+    return last < first
 
 
 def _from_rows(rows: np.ndarray, shape: Pair | None, square_too: bool) -> np.ndarray:
@@ -65,26 +68,13 @@ def _roughness(images: np.ndarray) -> float:
     return float(sum(np.abs(np.diff(sample, axis=axis)).sum() for axis in (1, 2)))
 
 
-def white_level(images: np.ndarray) -> int:
-    """The value that stands for white: 1, 255 or 65,535."""
-    if images.dtype == np.uint8:
-        return 255
-    extremes = np.array([(piece.min(), piece.max()) for piece in pieces(images)], np.float64)
-    low, high = extremes.min(), extremes.max()
-    if not np.isfinite(extremes).all():
-        raise UserError("some pixels are missing, infinite or not numbers. Fill them in, or remove those images.")
-    if high > 255 and images.dtype.kind == "u" and images.dtype.itemsize == 2:
-        return 65535
-    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
-        return 1
-    if low < -_ROUNDING or high >= 255.5 or (high < _FAINTEST_WHITE and high % 1):
-        raise UserError(
-            f"the pixels run from {low:g} to {high:g}. Scale them to 0-1 or 0-255; normalising is done for you."
-        )
-    return 255
-
-
-def as_bytes(images: np.ndarray, white: int, most: int) -> Iterator[np.ndarray]:
-    """Images as uint8, at most `most` at a time."""
-    for piece in pieces(images, most):
-        yield piece if piece.dtype == np.uint8 else (piece * np.float32(255 / white)).round().astype(np.uint8)
+def has_alpha(images: np.ndarray) -> bool:
+    """Whether the last of four channels is transparency, which an array does not say, and not a band like the rest."""
+    if images.shape[3] != 4:
+        return False
+    sample = next(pieces(images[:: -(-len(images) // 64)]))
+    alpha, colours = sample[..., 3], sample[..., :3]
+    clear = alpha == 0
+    either = np.mean(clear | (alpha == alpha.max()))
+    # A cut-out is clear or opaque but for its edge. A drawing is all edge, but has no colour of its own where clear.
+    return bool(either > 0.95 or (either > 0.5 and clear.any() and not np.ptp(colours[clear] * 1.0, axis=0).any()))

@@ -3,14 +3,17 @@
 import io
 import re
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.limits import MAX_PIXELS
 from lenet_jax.data.pixels.png import plain_png
+from lenet_jax.data.pixels.samples import TOO_LARGE, Samples
 from lenet_jax.errors import UserError, import_extra
 
 if TYPE_CHECKING:
@@ -19,16 +22,33 @@ if TYPE_CHECKING:
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "HEIF")
 _HEIC_START = re.compile(rb"....ftyp(hei|hev|mif1|msf1)", re.DOTALL)
-_TOO_LARGE = f"it is past the limit of {MAX_PIXELS:,} pixels"
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_DEEP_COLOUR_PNG = (b"\x10\x02", b"\x10\x04", b"\x10\x06")  # Its header's depth, and type of colour.
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _LIGHT = 192
+MAX_JPEG_PIXELS = 4 * MAX_PIXELS
+
+Raster = Image.Image | Samples
+"""An opaque picture in mode `L` or `RGB`, or else what such a picture cannot hold."""
 
 
 class MissingDecoderError(UserError):
     """A sound file that needs an extra. It is never skipped as unreadable."""
 
 
-def decode(content: bytes, at_least: int | None = None) -> Image.Image:
-    """An upright, opaque picture in mode `L` or `RGB`. A JPEG is shrunk while decoding, to `at_least` a side."""
+def decode(content: bytes, at_least: int | None = None, deep_colour: bool = True) -> Raster:
+    """An upright picture. A large photo is shrunk while it is decoded, to `at_least` a side.
+
+    Without `deep_colour`, 16-bit colour is left to Pillow, which keeps the high byte.
+    """
     if not content:
         raise UserError("the file is empty")
     if _HEIC_START.match(content):
@@ -37,58 +57,94 @@ def decode(content: bytes, at_least: int | None = None) -> Image.Image:
         except UserError as error:
             raise MissingDecoderError(str(error)) from None
     try:
-        return plain_png(content) or _decode(content, at_least)
+        return plain_png(content) or _decode(content, at_least, deep_colour)
     except UserError:
         raise
     except UnidentifiedImageError:
         found = "a web page or other markup, " if content.lstrip().startswith(b"<") else ""
         raise UserError(f"it is {found}not an image in a known format") from None
     except Image.DecompressionBombError:
-        raise UserError(_TOO_LARGE) from None
+        raise UserError(TOO_LARGE) from None
     except Exception as error:  # Pillow's decoders raise almost anything on a damaged file.
         raise UserError(f"it is damaged or cut short ({error})") from None
 
 
-def _decode(content: bytes, at_least: int | None) -> Image.Image:
-    if not content.startswith((b"\x89PNG", b"\xff\xd8")):
-        Image.init()
-    Image.preinit()
+def _decode(content: bytes, at_least: int | None, deep_colour: bool) -> Raster:
     with warnings.catch_warnings(action="ignore"):  # About size and odd metadata; size is checked here.
-        picture = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
-        if at_least and min(picture.size) >= 2 * at_least:
-            picture.draft(None, (at_least, at_least))
+        if content.startswith(_TIFF_STARTS):
+            from lenet_jax.data.pixels.tiff import read_tiff
+
+            if found := read_tiff(content, deep_colour):
+                return _upright_samples(*found)
+        picture = _opened(content, at_least)
         if picture.width * picture.height > MAX_PIXELS:
-            raise UserError(_TOO_LARGE)
-        ImageOps.exif_transpose(picture, in_place=True)
-        return flatten(picture)
+            raise UserError(TOO_LARGE)
+        if deep_colour and picture.format == "PNG" and content[24:26] in _DEEP_COLOUR_PNG:
+            from imagecodecs import png_decode
+
+            return _upright_samples(Samples.with_alpha(png_decode(content)), _orientation(picture))
+        return from_picture(picture)
+
+
+def _opened(content: bytes, at_least: int | None) -> Image.Image:
+    if content.startswith(b"\xff\xd8\xff"):
+        picture: Image.Image = JpegImageFile(io.BytesIO(content))  # `Image.open` refuses it by its size unshrunk.
+        if picture.width * picture.height > MAX_JPEG_PIXELS:
+            raise UserError(f"it is past the limit of {MAX_JPEG_PIXELS:,} pixels for a JPEG")
+        if picture.width * picture.height > MAX_PIXELS:
+            at_least = at_least or min(picture.size) // 4
+    else:
+        Image.preinit() if content.startswith(b"\x89PNG") else Image.init()
+        picture = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
+    if at_least and min(picture.size) >= 2 * at_least:
+        picture.draft(None, (at_least, at_least))
+        if min(picture.size) < at_least:  # A HEIC file's thumbnail, which is too small.
+            return _opened(content, None)
+    return picture
+
+
+def from_picture(picture: Image.Image) -> Raster:
+    """A Pillow image of any mode and orientation, upright."""
+    if not picture.mode.startswith(("I", "F")):
+        return opaque(_upright(picture, _orientation(picture)))
+    values = np.asarray(picture, np.uint16 if (picture.mode, picture.format) == ("I", "PPM") else None)[..., None]
+    alpha = values != picture.info["transparency"] if "transparency" in picture.info else None
+    samples = Samples(values, None if alpha is None else alpha * np.uint8(255))
+    return _upright_samples(samples, _orientation(picture))
+
+
+def _orientation(picture: Image.Image) -> object:
+    picture.load()  # Pillow turns some formats itself, and then drops the tag.
+    return picture.getexif().get(ExifTags.Base.Orientation)
+
+
+def _upright(picture: Image.Image, orientation: object) -> Image.Image:
+    """`ImageOps.exif_transpose` also writes the tags anew, which fails if any has the wrong type."""
+    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
+
+
+def _upright_samples(samples: Samples, orientation: object) -> Samples:
+    def turned(values: np.ndarray) -> np.ndarray:
+        bands = [_upright(Image.fromarray(band), orientation) for band in np.moveaxis(values.astype(np.float32), 2, 0)]
+        return np.dstack(list(map(np.asarray, bands))).astype(values.dtype)
+
+    if orientation not in _TURNS:
+        return samples
+    return replace(
+        samples, values=turned(samples.values), alpha=None if samples.alpha is None else turned(samples.alpha)
+    )
 
 
 def as_picture(pixels: np.ndarray) -> Image.Image:
-    """The picture that uint8 [height, width, channels] holds."""
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    """The picture to show for uint8 [height, width, channels]. Bands that are no colours lie side by side."""
+    return Image.fromarray(pixels if pixels.shape[2] == 3 else np.hstack(list(np.moveaxis(pixels, 2, 0))))
 
 
-def flatten(picture: Image.Image) -> Image.Image:
-    """A picture of any mode in `L` or `RGB`."""
-    if picture.mode.startswith(("I", "F")):
-        picture = _eight_bits(picture)
+def opaque(picture: Image.Image) -> Image.Image:
+    """A picture of any 8-bit mode in `L` or `RGB`."""
     if picture.has_transparency_data:
         return _on_paper(picture.convert("RGBA"))
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
-
-
-def _eight_bits(picture: Image.Image) -> Image.Image:
-    samples = np.asarray(picture)
-    if picture.mode.startswith("I;16") or (picture.mode, picture.format) == ("I", "PPM"):
-        white = 65535
-    elif not samples.min() >= 0:
-        raise UserError("it has samples that are negative or not numbers, so black and white are unknown")
-    else:  # 32-bit files do not say what white is.
-        white = next((level for level in (1, 255, 65535) if samples.max() <= level), 2**31 - 1)
-    result = Image.fromarray((samples * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8))
-    if "transparency" in picture.info:
-        result.putalpha(Image.fromarray(samples != picture.info["transparency"]))
-    return result
 
 
 def _on_paper(picture: Image.Image) -> Image.Image:

@@ -2,21 +2,26 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lenet_jax.config.data import Fit, Range
 from lenet_jax.config.shapes import Shape
-from lenet_jax.data.pixels.arrays import as_bytes
-from lenet_jax.data.scratch import PIECE_BYTES
+from lenet_jax.data.pixels.ranges import BYTES, Levels, Scale, as_bytes, content_of
+from lenet_jax.data.pixels.samples import Samples
+from lenet_jax.data.pixels.signatures import LENGTH, signatures
+from lenet_jax.data.scratch import PIECE_BYTES, pieces
 from lenet_jax.errors import UserError
+from lenet_jax.text import counted
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from lenet_jax.config.data import Fit
+    from lenet_jax.data.pixels.decode import Raster
 
 CleanUp = Callable[["Image"], tuple["Image", object]]
 """Takes a full-size upright picture in mode `L` or `RGB`. Gives the picture to fit, and a remark to hand back.
@@ -37,18 +42,33 @@ class Fitted:
 
     pixels: np.ndarray  # uint8 [count, height, width, channels]
     hashes: np.ndarray  # uint64 [count]: of each image before it was fitted
-    originals: np.ndarray  # int32 [count, 3]: the shape of each before it was fitted
+    originals: np.ndarray  # int32 [count, 3]: the shape of each before it was fitted, or zeros if it is unreadable
+    signatures: np.ndarray  # int8 [count, length], if the fitter `describes`
+    levels: np.ndarray  # float64 [count, 5]: its `Levels` and sound extremes, if the fitter `describes`
     errors: dict[int, UserError] = field(default_factory=dict)
-    remarks: dict[int, object] = field(default_factory=dict)
+    remarks: dict[int, object] = field(default_factory=dict)  # From the clean-up.
+    conversions: Counter[str] = field(default_factory=Counter)  # How many images had what done to them.
+
+    @classmethod
+    def blank(cls, count: int, shape: Shape) -> "Fitted":
+        sizes = (shape, np.uint8), ((), np.uint64), ((3,), np.int32), ((LENGTH,), np.int8), ((5,), np.float64)
+        return cls(*(np.zeros((count, *size), dtype) for size, dtype in sizes))  # type: ignore[arg-type]
+
+
+def conversion_notes(conversions: Counter[str]) -> list[str]:
+    """A sentence for each thing that was done to make images suit the model."""
+    return [f"{counted(count, 'image')} had {what}." for what, count in conversions.items()]
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """Brings images to `shape`. Pillow is imported only if something needs it."""
+    """Brings images to bytes of one `shape`. Pillow is imported only if something needs it."""
 
     shape: Shape
-    fit: "Fit"
+    fit: Fit
+    scale: Scale = field(default_factory=Scale)
     clean_up: CleanUp | None = None
+    describes: bool = False
 
     def files(self, payloads: Sequence[Payload]) -> Fitted:
         """Decode and fit image files."""
@@ -56,64 +76,54 @@ class Fitter:
         from lenet_jax.data.pixels.png import grey_stack
 
         contents = list(map(_content, payloads))
-        if self.clean_up is None and (images := grey_stack(contents, self.shape)) is not None:
-            return self._bytes(images)
+        plain = self.clean_up is None and self.scale == Scale()
+        if plain and (images := grey_stack(contents, self.shape)) is not None:
+            return self._array(images, BYTES)
         side = None if self.clean_up else max(_DECODED_SIDE, self.shape.height, self.shape.width)
 
-        def fetch(index: int) -> "Image":
+        def fetch(index: int) -> "Raster":
             if isinstance(content := contents[index], UserError):
                 raise content
-            return decode(content, side)
+            return decode(content, side, deep_colour=self.scale.depth != "8-bit")
 
-        return self._pictures(len(contents), fetch)
+        return self.rasters(len(contents), fetch)
 
-    def arrays(self, images: np.ndarray, white: int) -> Iterator[Fitted]:
+    def arrays(self, images: np.ndarray, levels: Levels | None = None) -> Iterator[Fitted]:
         """Fit [count, height, width, channels] of any type, a piece at a time."""
-        return map(self._bytes, as_bytes(images, white, max(1, PIECE_BYTES // self.shape.size)))
+        by = self.scale.range_for(levels or Levels.of(images), in_file=False)
+        return (self._array(piece, by) for piece in pieces(images, max(1, PIECE_BYTES // self.shape.size)))
 
-    def _bytes(self, images: np.ndarray) -> Fitted:
-        if images.shape[1:] == self.shape and self.clean_up is None:
-            images = np.ascontiguousarray(images)
-            hashes = b"".join([hashlib.sha256(image).digest()[:8] for image in images.reshape(len(images), -1)])
-            return Fitted(images, np.frombuffer(hashes, "<u8"), np.full((len(images), 3), self.shape, np.int32))
+    def rasters(self, count: int, fetch: Callable[[int], "Raster"], by: Range | None = None) -> Fitted:
+        """Fit the images that `fetch` gives for 0, 1, 2 and so on. Without `by`, each finds its own range."""
+        from lenet_jax.data.pixels.one_image import fit_into
 
-        from lenet_jax.data.pixels.decode import as_picture, flatten
-
-        return self._pictures(len(images), lambda index: flatten(as_picture(images[index])))
-
-    def _pictures(self, count: int, fetch: Callable[[int], "Image"]) -> Fitted:
-        from lenet_jax.data.pixels.decode import fit_picture
-
-        rows, errors, remarks = [], {}, {}
-        for index in range(count):
+        fitted, unchanged = Fitted.blank(count, self.shape), []
+        for row in range(count):
             try:
-                picture = fetch(index)
-                samples, (width, height) = picture.tobytes(), picture.size
-                essence = _without_false_colour(samples) if picture.mode == "RGB" else samples
-                original = (height, width, len(essence) // (height * width))
-                ready = picture
-                if self.clean_up:
-                    ready, remarks[index] = self.clean_up(picture.copy())
-                ready = fit_picture(ready, self.shape, self.fit)
-                pixels = samples if ready is picture else ready.tobytes()
-                rows.append((pixels, hashlib.sha256(essence).digest()[:8], original))
+                pixels = fit_into(fitted, row, fetch(row), self, by)
             except UserError as error:
-                errors[index] = error.with_traceback(None)
-                rows.append((bytes(self.shape.size), bytes(8), (0, 0, 0)))
-        images, hashes, originals = zip(*rows, strict=True)
-        return Fitted(
-            np.frombuffer(b"".join(images), np.uint8).reshape(count, *self.shape),
-            np.frombuffer(b"".join(hashes), "<u8"),
-            np.array(originals, np.int32),
-            errors,
-            remarks,
-        )
+                fitted.errors[row] = error.with_traceback(None)
+                continue
+            if self.describes and pixels.shape == self.shape and self.clean_up is None:
+                unchanged.append(row)
+            elif self.describes:
+                fitted.signatures[row] = signatures(pixels[None])[0]
+        if unchanged:  # Small images are several times quicker together.
+            fitted.signatures[unchanged] = signatures(fitted.pixels[unchanged])
+        return fitted
 
-
-def _without_false_colour(samples: bytes) -> bytes:
-    """One channel of a grey picture that was saved as RGB; all three of any other."""
-    red = samples[0::3]
-    return red if red == samples[1::3] and red == samples[2::3] else samples
+    def _array(self, samples: np.ndarray, by: Range) -> Fitted:
+        count = len(samples)
+        if samples.shape[1:] != self.shape or self.clean_up:
+            return self.rasters(count, lambda row: Samples(samples[row]), by)
+        fitted = Fitted.blank(count, self.shape)
+        fitted.pixels = np.ascontiguousarray(as_bytes(samples, by))
+        contents = content_of(samples, fitted.pixels, by).reshape(count, -1)
+        fitted.hashes = np.frombuffer(b"".join([hashlib.sha256(image).digest()[:8] for image in contents]), "<u8")
+        fitted.originals[:] = self.shape
+        if self.describes:
+            fitted.signatures = signatures(fitted.pixels)
+        return fitted
 
 
 def _content(payload: Payload) -> bytes | UserError:

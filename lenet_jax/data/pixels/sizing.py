@@ -1,30 +1,51 @@
-"""The size and the channels that images get when the config leaves them open."""
+"""The size, the channels and the fit that images get when the config leaves them open."""
 
 import math
 
 import numpy as np
 
+from lenet_jax.config.data import Fit
 from lenet_jax.config.shapes import Pair, Shape
 
 LARGEST_KEPT = 96
 PHOTO_SIDE = 64
+SHORTEST_SIDE = 28
+LEAST_KEPT_BY_CROP = 0.9
 
 
-def choose_shape(originals: np.ndarray, size: Pair | None, channels: int | None) -> Shape:
-    """The shape for images whose own shapes are the rows of `originals`. Rows of zeros are unreadable files."""
-    originals = originals[originals[:, 0] > 0]
-    if not len(originals):
-        originals = np.array([[PHOTO_SIDE, PHOTO_SIDE, 1]])
-    channels = channels or (3 if originals[:, 2].max() > 1 else 1)
-    return Shape(*(size or _size(originals[:, :2])), channels)
+def choose_shape(originals: np.ndarray, size: Pair | None, channels: int | None, fit: Fit | None) -> Shape:
+    """The shape for images whose own shapes are the rows of `originals`."""
+    return Shape(*(size or _size(originals[:, :2], fit)), channels or _channels(originals[:, 2]))
 
 
-def _size(sizes: np.ndarray) -> Pair:
+def choose_fit(originals: np.ndarray, shape: Shape) -> Fit:
+    """Crop if that cuts little from every picture, or else pad. Neither distorts."""
+    ratios = originals[:, 1] / originals[:, 0] * (shape.height / shape.width)
+    return "crop" if np.minimum(ratios, 1 / ratios).min() >= LEAST_KEPT_BY_CROP else "pad"
+
+
+def _channels(bands: np.ndarray) -> int:
+    commonest = int(np.bincount(bands).argmax())
+    return 3 if commonest == 1 and (bands == 3).any() else commonest
+
+
+def _size(sizes: np.ndarray, fit: Fit | None) -> Pair:
+    height: float
+    width: float
     height, width = (int(side) for side in np.median(sizes, axis=0))
-    if (sizes == (height, width)).all(1).mean() <= 0.5:  # No size has a majority.
-        side = min(PHOTO_SIDE, round(math.sqrt(height * width)))
-        return side, side
-    if height * width <= LARGEST_KEPT**2:
-        return height, width
+    if (sizes == (height, width)).all(1).mean() > 0.5:
+        if height * width <= LARGEST_KEPT**2:
+            return int(height), int(width)
+    else:
+        stretch = 1 if fit else math.sqrt(_usual_proportions(sizes))  # A fit that was named gets a square.
+        side = math.sqrt(height * width)
+        height, width = side / stretch, side * stretch
     ratio = PHOTO_SIDE / math.sqrt(height * width)
+    ratio = min(1, ratio if fit else max(ratio, SHORTEST_SIDE / min(height, width)))
     return max(1, round(height * ratio)), max(1, round(width * ratio))
+
+
+def _usual_proportions(sizes: np.ndarray) -> float:
+    """Width over height. If that varies, a round value between the quartiles, which a few more pictures do not move."""
+    low, median, high = np.quantile(sizes[:, 1] / sizes[:, 0], [0.25, 0.5, 0.75])
+    return median if low > LEAST_KEPT_BY_CROP * high else math.sqrt(2 ** round(math.log2(low * high)))

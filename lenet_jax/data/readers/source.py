@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 
-from lenet_jax.config.data import Fit
+from lenet_jax.config.data import Fit, Range
 from lenet_jax.config.shapes import Pair
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.errors import UserError
@@ -51,7 +52,9 @@ class Options:
     name: str  # As `data.name`.
     size: Pair | None = None
     channels: int | None = None
-    fit: Fit = "crop"
+    fit: Fit | None = None
+    range: Range | Literal["full"] | None = None
+    near_copies: bool = True  # Whether to look for them.
     shape: Pair | None = None  # Of the image in a flat row.
     label_column: str | int | None = None
     image_column: str | int | None = None

@@ -36,6 +36,7 @@ def write_report(folder: RunFolder) -> None:
         split=split,
         matrix=matrix,
         mistakes=mistakes,
+        audit=folder.read_audit(),
         curves=_curves(folder),
         layers=layer_table(read_model(folder.path).architecture) if (folder.path / MODEL).exists() else None,
     )

@@ -1,0 +1,31 @@
+"""Bringing a config that format version 1 stored up to date, so that it means what it meant."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+# Version 1 wrote every key of `data`, as no one would by hand, and had no `group`.
+_WRITTEN = {"name", "path", "size", "fit", "channels", "normalize", "class_weights", "skip_unreadable", "label_column"}
+_OF_ANY_DEPTH = ("folder", "csv", "idx", "npz", "arrays")
+
+
+def migrated(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The values of a `config.yaml` in `folder`, with what version 1 left unsaid, if it wrote them."""
+    data = settings.get("data")
+    if not isinstance(data, dict) or "group" in data or not data.keys() >= _WRITTEN:
+        return settings
+    resolved = {key: value for key, value in _resolved_by_model(folder).items() if data[key] == "auto"}
+    explicit = {"range": "full" if data["name"] in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
+    return settings | {"data": explicit | data | resolved}
+
+
+def _resolved_by_model(folder: Path) -> dict[str, Any]:
+    """Only a finished run has a model. Without one, `size: auto` beside a named `fit` comes to the same size."""
+    damage = (OSError, SafetensorError, ValueError, LookupError, TypeError, RecursionError)
+    with suppress(*damage), safe_open(folder / "model.safetensors", "numpy") as file:
+        found = json.loads(file.metadata()["lenet_jax"])["preprocessing"]
+        return {"size": [found["height"], found["width"]], "channels": found["channels"]}
+    return {}

@@ -1,0 +1,125 @@
+"""A data set's files or arrays, decoded into one array on disk, in the form that suits the training images."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO
+
+import numpy as np
+
+from lenet_jax.config.shapes import Shape
+from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.pixels.arrays import has_alpha
+from lenet_jax.data.pixels.fitting import Fitted, Fitter
+from lenet_jax.data.pixels.ranges import Kind, Levels, Scale, choose_scale, sound_extremes
+from lenet_jax.data.pixels.sizing import PHOTO_SIDE, choose_fit, choose_shape
+from lenet_jax.data.readers.source import Options
+from lenet_jax.data.scratch import append, check_room, pieces
+from lenet_jax.errors import UserError, located
+from lenet_jax.progress import Track
+from lenet_jax.text import counted
+
+_SAMPLED_FILES = 16
+_MEASURED_VALUES = 2**25  # Of a larger array, evenly spaced images decide the range.
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """What was written to the store. An image with an entry in `errors` was not, but has a row in each array."""
+
+    fitter: Fitter
+    hashes: np.ndarray
+    signatures: np.ndarray
+    moments: np.ndarray
+    originals: np.ndarray
+    levels: np.ndarray
+    errors: dict[int, UserError]
+    conversions: Counter[str]
+
+
+def decode_arrays(
+    arrays: Sequence[tuple[str, np.ndarray]], options: Options, store: IO[bytes], track: Track
+) -> Decoded:
+    """Decode named arrays [count, height, width, channels], of which the first is for training."""
+    levels = []
+    for where, array in arrays:
+        with located(where):
+            levels.append(Levels.of(array))
+    train = arrays[0][1]
+    originals = np.array([array.shape[1:] for _, array in arrays])
+    originals[0, 2] -= has_alpha(train)
+    extremes = np.zeros((1, 2))
+    if levels[0].kind != Kind.BYTE and options.range is None:
+        extremes = np.concatenate(list(map(sound_extremes, pieces(train[:: -(-train.size // _MEASURED_VALUES)]))))
+    scale = _scale(np.array([levels[0]] * len(extremes)), extremes, options, in_files=False)
+    fitter = _fitter(originals, np.arange(len(arrays)) == 0, scale, options)
+    batches = []
+    for (where, array), found in zip(arrays, levels, strict=True):
+        with located(where):
+            batches.append(fitter.arrays(array, found))
+    decoded = _write(chain.from_iterable(batches), sum(len(array) for _, array in arrays), fitter, store, track)
+    for error in decoded.errors.values():
+        raise UserError(f"an array does not suit `data.channels`: {error}.")
+    return decoded
+
+
+def decode_files(
+    files: Sequence[Entry], training: np.ndarray, options: Options, store: IO[bytes], track: Track
+) -> Decoded:
+    """Guess the form from a sample, which saves opening every file twice, and start again if the rest disagree."""
+    from lenet_jax.data.pixels.parallel import fit_files
+
+    def suiting(originals: np.ndarray, levels: np.ndarray, training: np.ndarray) -> Fitter:
+        readable = originals[:, 0] > 0
+        if not (readable & training).any():
+            return Fitter(Shape(PHOTO_SIDE, PHOTO_SIDE, 1), "crop")
+        levels = levels[readable & training]
+        scale = _scale(levels[:, :3], levels[:, 3:], options, in_files=True)
+        return _fitter(originals[readable], training[readable], scale, options)
+
+    rows = np.flatnonzero(training)
+    probe = Fitter(Shape(1, 1, 1), "stretch", Scale(depth="integer"), describes=True)
+    sample = list(fit_files([files[row] for row in rows[:: -(-len(rows) // _SAMPLED_FILES)]], probe))
+    originals, levels = (np.concatenate([getattr(batch, name) for batch in sample]) for name in ("originals", "levels"))
+    guess = suiting(originals, levels, np.ones(len(originals), bool))
+    decoded = _write(fit_files(files, guess), len(files), guess, store, track)
+    refused = not options.skip_unreadable and not decoded.originals[:, 0].all()
+    if refused or (fitter := suiting(decoded.originals, decoded.levels, training)) == guess:
+        return decoded
+    store.seek(0)
+    store.truncate()
+    return _write(fit_files(files, fitter), len(files), fitter, store, track)
+
+
+def _scale(levels: np.ndarray, extremes: np.ndarray, options: Options, in_files: bool) -> Scale:
+    return Scale() if options.range == "full" else choose_scale(levels, extremes, options.range, in_files)
+
+
+def _fitter(originals: np.ndarray, training: np.ndarray, scale: Scale, options: Options) -> Fitter:
+    shape = choose_shape(originals[training], options.size, options.channels, options.fit)
+    return Fitter(shape, options.fit or choose_fit(originals, shape), scale, describes=True)
+
+
+def _write(batches: Iterable[Fitted], count: int, fitter: Fitter, store: IO[bytes], track: Track) -> Decoded:
+    check_room(store, count * fitter.shape.size)
+    facts, done = [], 0
+    errors: dict[int, UserError] = {}
+    conversions: Counter[str] = Counter()
+    with track(f"Decoding {counted(count, 'image')}", count) as advance:
+        for batch in batches:
+            append(store, np.delete(batch.pixels, list(batch.errors), axis=0) if batch.errors else batch.pixels)
+            facts.append((batch.hashes, batch.signatures, _moments(batch.pixels), batch.originals, batch.levels))
+            errors |= {done + index: error for index, error in batch.errors.items()}
+            conversions += batch.conversions
+            done += len(batch.pixels)
+            advance(len(batch.pixels))
+    hashes, signatures, moments, originals, levels = map(np.concatenate, zip(*facts, strict=True))
+    return Decoded(fitter, hashes, signatures, moments, originals, levels, errors, conversions)
+
+
+def _moments(images: np.ndarray) -> np.ndarray:
+    count, height, width, channels = images.shape
+    planes = np.moveaxis(images, 3, 1).astype(np.uint16, order="C").reshape(count, channels, height * width)
+    exact = np.uint32 if height * width <= 2**16 else np.uint64  # The narrower type sums twice as fast.
+    return np.stack([planes.sum(2, exact), np.square(planes).sum(2, exact)], axis=1) / (height * width)

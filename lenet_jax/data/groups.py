@@ -1,0 +1,90 @@
+"""Which images must stay on one side of a split: copies, and those that `data.group` ties together."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from lenet_jax.config.data import DataSpec
+from lenet_jax.data.collection import Collection
+from lenet_jax.data.copies import joined
+from lenet_jax.data.files.named import NAMED
+from lenet_jax.data.readers.source import Part
+from lenet_jax.errors import UserError
+from lenet_jax.text import counted
+
+LEAST_SUBFOLDERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A number for each image, which is the same within a group."""
+
+    rule: str  # `data.group`, resolved.
+    together: np.ndarray  # What a drawn split keeps on one side.
+    related: np.ndarray  # What counts as a leak. With `none`, this is more.
+    note: str
+
+
+def find_groups(collection: Collection, spec: DataSpec) -> Groups:
+    """The groups that `data.group` asks for."""
+    rule = _automatic(collection, spec) if spec.group == "auto" else spec.group
+    copies = collection.copies
+    if rule == "none":
+        return Groups(rule, collection.hashes, copies, "")
+    near = np.bincount(copies[np.unique(collection.hashes, return_index=True)[1]])
+    notes = []
+    if (near > 1).any():
+        notes.append(
+            f"{counted(near[near > 1].sum(), 'image')} are near copies, in {counted((near > 1).sum(), 'group')}."
+        )
+    if rule != "copies":
+        keys, what = _keys(collection, rule)
+        named = np.flatnonzero(keys >= 0)
+        count = len(copies)
+        copies = joined(count + keys.max() + 1, copies[named], count + keys[named])[copies]
+        others = f"; {counted(count - len(named), 'image')} belong to none" if len(named) < count else ""
+        notes.append(f"Found {counted(len(np.unique(keys[named])), 'group')} by {what}{others}.")
+    if notes:
+        notes.append("Drawn splits keep each group on one side; `data.group=none` turns that off.")
+    return Groups(rule, copies, copies, " ".join(notes))
+
+
+def _automatic(collection: Collection, spec: DataSpec) -> str:
+    if spec.name in NAMED:
+        return "none"
+    inside = (collection.subfolders >= 0) & (collection.parts == Part.TRAIN)
+    classes = len(collection.classes)
+    pairs = np.unique(collection.subfolders[inside].astype(np.int64) * classes + collection.labels[inside])
+    return "folder" if np.bincount(pairs % classes, minlength=classes).min() >= LEAST_SUBFOLDERS else "copies"
+
+
+def _keys(collection: Collection, rule: str) -> tuple[np.ndarray, str]:
+    """A number for each image, or -1 if the rule says nothing of it, and the rule in words."""
+    if rule == "folder":
+        if collection.subfolders.max() < 0:
+            raise UserError("`data.group=folder` matches nothing: no class has subfolders. Remove the key.")
+        return collection.subfolders, "subfolder"
+    if collection.column.max() >= 0:
+        return collection.column, f"the column `{rule}`"
+    try:
+        pattern = re.compile(rule)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise UserError(f"`data.group`: `{rule}` is neither a column nor a regular expression ({error}).") from None
+    names = collection.names or ()
+    matches = (pattern.search(name if "/" in rule else name.rpartition("/")[2]) for name in names)
+    numbers: dict[object, int] = {}
+    keys = [
+        numbers.setdefault(match.groups() or match[0], len(numbers)) if match and match[0] else -1 for match in matches
+    ]
+    if not numbers:
+        example = f"no file name, such as `{names[0].rpartition('/')[2]}`" if names else "the images have no file names"
+        raise UserError(
+            f"`data.group={rule}` matches nothing: no column, and {example}. "
+            "Give `auto`, `none`, `copies`, `folder`, a table's column, or a regular expression such as `^[^_]+`."
+        )
+    if len(numbers) == 1:
+        raise UserError(
+            f"`data.group={rule}` finds one group only. Match the part of the name that differs between them."
+        )
+    return np.array(keys), f"`{rule}` in file names"

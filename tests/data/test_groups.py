@@ -1,0 +1,203 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+from scipy.fft import dctn
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lenet_jax.config.data import DataSpec
+from lenet_jax.data.copies import joined
+from lenet_jax.data.load import load_dataset
+from lenet_jax.data.pixels.signatures import MIRROR, UNIT, signatures
+from lenet_jax.errors import UserError
+from tests.data.samples import encoded, load, load_arrays, noise, write
+from tests.data.scenes import digits, patients, scenes, with_copies
+
+
+def sides(dataset, pattern):
+    """In how many splits each value of the pattern is, at most."""
+    found = {}
+    for side, split in dataset.splits.items():
+        for name in split.names:
+            found.setdefault(re.search(pattern, name)[1], set()).add(side)
+    return max(map(len, found.values()))
+
+
+def sizes(dataset):
+    return [len(split) for split in dataset.splits.values()]
+
+
+def share_grouped(dataset):
+    copies = dataset.audit.collection.copies
+    return np.mean(np.bincount(copies)[copies] > 1)
+
+
+def test_a_signature_is_the_weighted_start_of_scipys_cosine_transform():
+    image = np.asarray(scenes(1)[0].convert("L"))
+    frequency = np.hypot(*np.indices((9, 9)))
+    waves = (dctn(image * 1.0)[:9, :9] * frequency)[(frequency > 0) & (frequency < 9)]
+
+    found = signatures(image[None, ..., None])[0]
+
+    assert found[: len(waves)] == pytest.approx(UNIT * waves / np.linalg.norm(waves), abs=1)
+    assert signatures(image[None, :, ::-1, None])[0] == pytest.approx(found * MIRROR, abs=1)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=40))
+def test_joining_finds_scipys_components(pairs):
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    components = connected_components(coo_array((np.ones(len(pairs)), (first, second)), (30, 30)), directed=False)[1]
+
+    assert joined(30, first, second).tolist() == [components.tolist().index(each) for each in components]
+
+
+@pytest.mark.parametrize("keys", [{}, {"seed": 1}, {"folds": 4, "fold": 1}, {"size": 16, "channels": 1}])
+def test_near_copies_stay_on_one_side(tmp_path, keys):
+    dataset = load(write(tmp_path, with_copies(scenes(80))), **keys)
+
+    assert sides(dataset, r"/(\d+)_") == 1
+    assert len(dataset.test) == 48
+    assert dataset.spec.group == "copies"
+    assert "320 images are near copies, in 80 groups" in " ".join(dataset.findings)
+
+
+def test_without_groups_the_leak_is_still_counted(tmp_path):
+    dataset = load(write(tmp_path, with_copies(scenes(40))), group="none")
+    trained = {name.partition("_")[0] for name in dataset.train.names}
+
+    assert dataset.test.leaked.tolist() == [name.partition("_")[0] in trained for name in dataset.test.names]
+    assert dataset.test.leaked.mean() > 0.8
+
+
+def test_mirror_images_and_the_frames_of_a_burst_stay_on_one_side(tmp_path):
+    files = {}
+    for number, scene in enumerate(scenes(24, size=(160, 120))):
+        frames = [scene.crop((step, step // 2, 140 + step, 105 + step // 2)) for step in range(0, 20, 2)]
+        for step, frame in enumerate([*frames, ImageOps.mirror(frames[0])]):
+            files[f"{'ab'[number % 2]}/{number}_{step}.jpg"] = encoded(frame, "JPEG")
+
+    assert sides(load(write(tmp_path, files)), r"/(\d+)_") == 1
+
+
+def test_digits_that_merely_look_alike_are_not_grouped():
+    dataset = load_arrays(digits(4_000))
+    shares = np.array([np.bincount(split.labels) for split in dataset.splits.values()]) / np.bincount(digits(4_000)[1])
+
+    assert share_grouped(dataset) < 0.015
+    assert np.abs(shares - [[0.7], [0.15], [0.15]]).max() < 0.02
+
+
+def test_one_scene_for_all_classes_is_no_group():
+    images, labels = digits(300, below=3)
+    stage = np.tile(np.asarray(scenes(1, size=(96, 96))[0].convert("L")), (300, 1, 1))
+    stage[:, 30:58, 30:58] = np.maximum(stage[:, 30:58, 30:58], images)
+
+    dataset = load_arrays((stage, labels))
+
+    assert share_grouped(dataset) < 0.05
+    assert sizes(dataset) == pytest.approx([210, 45, 45], abs=3)
+
+
+def test_what_a_whole_class_looks_like_is_no_group():
+    looks = np.array([np.asarray(scene) // 2 for scene in scenes(2)]).repeat(8, axis=0)
+
+    assert sizes(load_arrays((looks + noise(16, (48, 64, 3)) // 32, np.arange(16) // 8))) == [12, 2, 2]
+
+
+def test_pictures_that_differ_only_in_colour_are_not_copies():
+    shapes = np.array([np.asarray(scene.convert("L")) for scene in scenes(30)])[..., None]
+    images = np.concatenate([shapes * np.uint8([1, 0, 0]), shapes * np.uint8([0, 1, 0])])
+
+    assert share_grouped(load_arrays((images, np.arange(60) // 30))) == 0
+
+
+def test_names_and_order_do_not_move_the_groups():
+    images = np.array(
+        [
+            np.asarray(Image.fromarray(np.asarray(scene)).point(lambda value, by=by: value * by))
+            for scene in scenes(100)
+            for by in (1, 0.9)
+        ]
+    )
+    labels, order = np.arange(200) // 2 % 2, np.random.default_rng(0).permutation(200)
+
+    assert (
+        load_arrays((images, labels)).train.fingerprint == load_arrays((images[order], labels[order])).train.fingerprint
+    )
+
+
+def test_ten_subfolders_in_every_class_are_groups(tmp_path):
+    dataset = load(write(tmp_path / "ten", patients(20)))
+    fewer = load(write(tmp_path / "nine", patients(19)))
+
+    assert (dataset.spec.group, sides(dataset, r"patient(\d+)")) == ("folder", 1)
+    assert "20 groups by subfolder" in " ".join(dataset.findings)
+    assert "data.group=none" in " ".join(dataset.findings)
+    assert fewer.spec.group == "copies"
+    assert sides(load(tmp_path / "nine", group="folder"), r"patient(\d+)") == 1
+    assert sides(load(tmp_path / "ten", group="none"), r"patient(\d+)") == 3
+
+
+def test_each_group_is_in_one_fold(tmp_path):
+    write(tmp_path, patients(40))
+    folds = [load(tmp_path, folds=4, fold=fold) for fold in range(4)]
+    held = [name for fold in folds for name in fold.validation.names]
+
+    assert [sides(fold, r"patient(\d+)") for fold in folds] == [1] * 4
+    assert len(set(held)) == len(held) == 160 - len(folds[0].test)
+
+
+def test_equal_subfolder_names_in_two_classes_are_one_group(tmp_path):
+    files = {f"{'ab'[int(name[-5]) % 2]}{name[1:]}": content for name, content in patients(20).items()}
+
+    dataset = load(write(tmp_path, files))
+
+    assert (sides(dataset, r"patient(\d+)"), sizes(dataset)) == (1, [56, 12, 12])
+
+
+@pytest.mark.parametrize("pattern", [r"^[^_]+", r"p(\d+)_", r"/p\d+"])
+def test_a_pattern_groups_by_file_name(tmp_path, pattern):
+    write(tmp_path, patients(20, name="{label}/p{patient}_{slice}.png"))
+
+    assert sides(load(tmp_path, group=pattern), r"p(\d+)_") == 1
+
+
+@pytest.mark.parametrize(
+    ("group", "message"),
+    [("folder", "matches nothing"), ("patient", "matches nothing.*p0_0.png"), ("(", "neither"), ("png", "one group")],
+)
+def test_a_group_that_says_nothing_is_refused(tmp_path, group, message):
+    with pytest.raises(UserError, match=message):
+        load(write(tmp_path, patients(6, name="{label}/p{patient}_{slice}.png")), group=group)
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.lists(st.integers(1, 12), min_size=12, max_size=30), st.integers(0, 99))
+def test_groups_of_any_sizes_split_70_15_15_within_one_group(tmp_path_factory, group_sizes, seed):
+    names = [f"{'ab'[group % 2]}/{group}/{n}.png" for group, size in enumerate(group_sizes) for n in range(size)]
+    folder = write(tmp_path_factory.mktemp("groups"), dict(zip(names, map(encoded, noise(len(names))), strict=True)))
+
+    dataset = load(folder, group="folder", seed=seed)
+
+    assert sides(dataset, r"/(\d+)/") == 1
+    for label in (0, 1):
+        own = group_sizes[label::2]
+        for split in (dataset.validation, dataset.test):
+            assert 0 < np.sum(split.labels == label) <= 0.15 * sum(own) + max(own) + 1
+            assert np.sum(split.labels == label) >= 0.15 * sum(own) - max(own) - 1
+
+
+def test_named_sets_keep_their_splits():
+    dataset = load_dataset(DataSpec(name="mnist"))
+
+    assert (dataset.spec.group, dataset.findings) == ("none", ())
+    assert dataset.fingerprints == {
+        "train": "f35c4667c7ef24db",
+        "validation": "3250096e2b025908",
+        "test": "48d240e6172f56e3",
+    }
