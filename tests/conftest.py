@@ -56,3 +56,16 @@ def process(tmp_path):
         return SimpleNamespace(code=done.returncode, out=done.stdout, err=done.stderr)
 
     return run
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    """Register a Flax module as the model or layer `own`, for one test. Gives its settings."""
+    from lenet_jax.config import registry
+
+    def register(module, kind=registry.model, **keys):
+        monkeypatch.setattr(kind, "_entries", dict(kind.entries))
+        kind("own")(module)
+        return kind.validate({kind.tag: "own", **keys})
+
+    return register

@@ -12,7 +12,7 @@ from lenet_jax.results.wording import confusion_rows, headline_scores, never_pre
 from lenet_jax.text import counted
 
 if TYPE_CHECKING:
-    from lenet_jax.config.architecture import Architecture
+    from lenet_jax.models.architecture import Architecture
     from lenet_jax.results.comparison import Comparison
 
 MAX_MATRIX_CLASSES = 30

@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, cast
 
-from pydantic import GetCoreSchemaHandler, NonNegativeFloat, PositiveFloat, create_model
+from pydantic import Field, GetCoreSchemaHandler, NonNegativeFloat, PositiveFloat, create_model
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from lenet_jax.config.signature import config_keys
 from lenet_jax.config.spec import TRACED, Spec
 from lenet_jax.errors import UserError, located, suggest
 
+ActivationName = Literal["none", "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh", "scaled_tanh"]
 Code = TypeVar("Code", bound=Callable[..., Any])
 
 
@@ -152,6 +153,9 @@ class Kind:
     def names(self) -> list[str]:
         return list(self.entries)
 
+    def specs(self) -> list[type[Choice]]:
+        return [entry.spec for entry in self.entries.values()]
+
     def defaults(self, name: str) -> dict[str, Any]:
         """What a YAML file for this entry would hold: its name, and every key that has a default."""
         fields = self.entries[name].spec.model_fields
@@ -180,6 +184,23 @@ class Kind:
     def dump(self, spec: Choice, mode: str) -> Any:
         """The plain data that `validate` would turn back into this spec."""
         return spec.model_dump(mode=mode, warnings=False)
+
+
+class ModelKind(Kind):
+    """A model may also be a list of layers, under any name."""
+
+    def specs(self) -> list[type[Choice]]:
+        return [LayerList, *super().specs()]
+
+    def spec_for(self, data: Any) -> type[Choice] | None:
+        if not isinstance(data, dict):
+            return None
+        spec = super().spec_for(data)
+        if spec and ("layers" not in data or "layers" in spec.model_fields):
+            return spec
+        lists = (value for value in data.values() if isinstance(value, list | tuple) and value)
+        misspelt = any(isinstance(items[0], dict) for items in lists)
+        return LayerList if "layers" in data or "name" not in data or misspelt else None
 
 
 class LossKind(Kind):
@@ -235,9 +256,16 @@ class Model(Choice):
 
 
 class Layer(Choice):
-    """`{type: mine}` in a list of layers."""
+    """`{type: mine}` in a list of layers. `activation` is applied to its output."""
 
     type: str
+    activation: ActivationName = "none"
+
+
+class LayerList(Model):
+    """A model that is a list of layers. Its name is only a label."""
+
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1)]
 
 
 class Optimizer(Choice):
@@ -262,8 +290,8 @@ class Augmentation(Choice):
     type: str
 
 
-model = Kind("model", Model, filled=("classes",))
-layer = Kind("layer", Layer)
+model = ModelKind("model", Model, filled=("classes",))
+layer = Kind("layer", Layer, ("lenet_jax.models.layers",), filled=("classes",))
 optimizer = Kind(
     "optimizer", Optimizer, ("lenet_jax.training.optimizers",), filled=("kernels", "precision"), required=("lr",)
 )

@@ -7,8 +7,7 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, PositiveFloat, P
 
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.config.data import DataSpec
-from lenet_jax.config.layers import ModelSpec
-from lenet_jax.config.registry import Loss, Optimizer
+from lenet_jax.config.registry import Loss, Model, Optimizer
 from lenet_jax.config.schedule import Schedule
 from lenet_jax.config.spec import TRACED, Fraction, Spec
 
@@ -68,7 +67,7 @@ class RunSpec(Spec):
 class Config(Spec):
     """Everything that decides a run."""
 
-    model: ModelSpec
+    model: Model
     data: DataSpec
     optim: Optimizer
     schedule: Schedule

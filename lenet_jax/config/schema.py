@@ -13,7 +13,7 @@ from lenet_jax.config.spec import Spec
 def specs_in(annotation: Any) -> list[type[Spec]]:
     """The spec classes that a type offers, as itself, as one of a union, or as the items of a list."""
     if isinstance(annotation, type) and Choice in annotation.__bases__:
-        return [entry.spec for entry in cast(type[Choice], annotation).__kind__.entries.values()]
+        return [*cast(type[Choice], annotation).__kind__.specs()]
     if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
         return [annotation]
     return [spec for argument in get_args(annotation) for spec in specs_in(argument)]

@@ -1,15 +1,16 @@
-"""The words in which layers describe themselves: shapes, sliding windows and weights."""
+"""The shapes of images and feature maps, and the windows that slide over them."""
 
-import math
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from pydantic import NonNegativeInt, PositiveInt
 
 from lenet_jax.errors import UserError
 
+MAX_SIDE = 1_000_000
+
 Pair = tuple[int, int]
-Initializer = Literal[
-    "lecun_normal", "he_normal", "he_uniform", "glorot_normal", "glorot_uniform", "xavier", "zeros", "ones"
-]
+Sizes = PositiveInt | tuple[PositiveInt, PositiveInt]
+Padding = Literal["same", "valid"] | NonNegativeInt | tuple[NonNegativeInt, NonNegativeInt]
 
 
 class Shape(NamedTuple):
@@ -24,7 +25,12 @@ class Shape(NamedTuple):
         return self.height * self.width * self.channels
 
     def __str__(self) -> str:
-        return str(self.channels) if self.size == self.channels else f"{self.height}x{self.width}x{self.channels}"
+        return shape_text(self)
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    """Such as `28x28x1`. A single row of features is just their number."""
+    return "x".join(map(str, shape[-1:] if set(shape[:-1]) <= {1} else shape))
 
 
 def pair(value: int | Pair) -> Pair:
@@ -49,6 +55,8 @@ class Window(NamedTuple):
         else:
             rows, columns = map(pair, pair(0 if isinstance(padding, str) else padding))
         window = cls(size, stride, (rows, columns))
+        if max(*size, *stride, *rows, *columns) > MAX_SIDE:
+            raise UserError(f"a window's size, stride or padding is past the limit of {MAX_SIDE:,}.")
         if min(window.positions(shape.height, shape.width)) < 1:
             raise UserError(
                 f"a {size[0]}x{size[1]} window does not fit its {shape.height}x{shape.width} input. "
@@ -60,24 +68,3 @@ class Window(NamedTuple):
         """The height and width of the output."""
         rows, columns = ((n + sum(p) - k) // s + 1 for n, k, s, p in zip((height, width), *self, strict=True))
         return rows, columns
-
-
-@dataclass(frozen=True)
-class Weight:
-    """One array that a layer stores.
-
-    Training adjusts a `kernel` (with decay) and an `offset` (without). A `buffer` is fixed, or a running statistic.
-    """
-
-    shape: tuple[int, ...]
-    role: Literal["kernel", "offset", "buffer"]
-    init: Initializer | Literal["identity", "whitening", "quarters", "codes"]
-    fans: tuple[float, float] = (1, 1)
-
-    @property
-    def collection(self) -> str:
-        return "buffers" if self.role == "buffer" else "params"
-
-    @property
-    def parameters(self) -> int:
-        return 0 if self.role == "buffer" else math.prod(self.shape)

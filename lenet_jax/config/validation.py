@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from lenet_jax.config import schema
-from lenet_jax.config.registry import Choice, Loss, loss
+from lenet_jax.config.registry import Choice, LayerList, Loss, loss, model
 from lenet_jax.config.spec import Spec
 from lenet_jax.errors import UserError, suggest
 
@@ -124,7 +124,9 @@ def _wrong_section(key: str, specs: list[type[Spec]], value: Any, listed: bool, 
         return key, loss.unknown(value)
     if listed or schema.spec_of(specs, value):
         return key, otherwise
-    if len(specs) == 1:
+    if specs[0] is LayerList and isinstance(value, dict):
+        return f"{key}.name", f"{model.unknown(value['name'])} A list of layers needs the key `layers`."
+    if len(specs) == 1 or specs[0] is LayerList:
         return key, f"found {shown(value)}. Expected a section with keys from: {_names(specs[0])}."
     tag, kinds = schema.kinds(specs)
     if not isinstance(value, dict) or tag not in value:

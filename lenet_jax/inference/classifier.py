@@ -22,7 +22,7 @@ class Classifier:
     @cached_property
     def scorer(self) -> Callable[[np.ndarray], np.ndarray]:
         """From prepared images to logits."""
-        from lenet_jax.network.scoring import Scorer
+        from lenet_jax.models.scoring import Scorer
 
         return Scorer(self.stored.architecture, self.stored.weights, self.stored.preprocessing, self.stored.views)
 

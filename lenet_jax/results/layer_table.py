@@ -1,8 +1,8 @@
-"""A network as a table, for terminals and pages."""
+"""A model as a table, for terminals and pages."""
 
-from lenet_jax.config.architecture import Architecture, Placed
-from lenet_jax.config.layers import Conv, Dropout, Pool
-from lenet_jax.config.shapes import pair
+from lenet_jax.config.registry import Layer
+from lenet_jax.config.shapes import shape_text
+from lenet_jax.models.architecture import Architecture, ShapedLayer
 
 
 def layer_table(architecture: Architecture) -> list[list[str]]:
@@ -10,24 +10,15 @@ def layer_table(architecture: Architecture) -> list[list[str]]:
     return [
         ["Layer", "Type", "Output", "Parameters"],
         ["", "input", str(architecture.image), ""],
-        *(
-            [placed.name, _summary(placed), str(placed.output), f"{placed.parameters:,}" if placed.parameters else ""]
-            for placed in architecture.walk()
-        ),
+        *(_row(layer, architecture.specs.get(layer.name)) for layer in architecture.layers),
         ["", "total", "", f"{architecture.parameters:,}"],
     ]
 
 
-def _summary(placed: Placed) -> str:
-    layer = placed.layer
-    words: list[str] = [layer.type]
-    if isinstance(layer, Conv | Pool):
-        size, stride, _ = layer.window(placed.input)
-        words[0] += " {}x{}".format(*size)
-        if stride != (size if isinstance(layer, Pool) else pair(1)):
-            words.append(f"stride {stride[0]}" if stride[0] == stride[1] else "stride {}x{}".format(*stride))
-    if isinstance(layer, Dropout):
-        words[0] += f" {layer.rate:g}"
-    if layer.activation != "none":
-        words.append(layer.activation)
-    return ", ".join(words)
+def _row(layer: ShapedLayer, spec: Layer | None) -> list[str]:
+    summary = layer.kind
+    if spec and spec.type == "dropout":
+        summary += f" {dict(spec)['rate']:g}"
+    if spec and spec.activation not in ("none", None):
+        summary += f", {spec.activation}"
+    return [layer.name, summary, shape_text(layer.output), f"{layer.parameters:,}" if layer.parameters else ""]

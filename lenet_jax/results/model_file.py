@@ -5,12 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
-from lenet_jax.config.architecture import Architecture
+from lenet_jax.config import registry
 from lenet_jax.config.data import Preprocessing
-from lenet_jax.config.layers import ModelSpec
 from lenet_jax.errors import UserError, located
 from lenet_jax.files import expanded
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
@@ -22,7 +23,7 @@ MAX_INPUT_PIXELS = 2**26
 class StoredModel:
     """A trained network. Its weights are float32, named and shaped as in `Architecture.weights`."""
 
-    model: ModelSpec
+    model: registry.Model
     preprocessing: Preprocessing
     classes: tuple[str, ...]
     weights: dict[str, np.ndarray]
@@ -30,7 +31,7 @@ class StoredModel:
 
     @cached_property
     def architecture(self) -> Architecture:
-        return Architecture(self.model.layers, self.preprocessing.shape, len(self.classes))
+        return Architecture(self.model, self.preprocessing.shape, len(self.classes))
 
     def write(self, path: Path) -> None:
         """Store the model as the file `path`."""
@@ -46,11 +47,30 @@ def read_model(path: Path | str) -> StoredModel:
         classes = description["classes"]
         if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
             raise ValueError("its classes are not a list of names")
-        model = ModelSpec.model_validate(description["model"])
+        model = _model(description["model"])
         preprocessing = Preprocessing.model_validate(description["preprocessing"])
         stored = StoredModel(model, preprocessing, tuple(classes), weights, description["views"])
         _check(stored)
-        return stored
+    with located(path):  # An error in a user's own module keeps its traceback.
+        stored.architecture.checked()
+        if (problem := _misfit(stored)) and (plugin := next(registry.plugins_in(model), None)):
+            raise UserError(f"{problem}. Was the {plugin.kind.noun} `{plugin.name}` edited since it was trained?")
+    with reading(path, limit=None):
+        if problem:
+            raise ValueError(problem)
+        for name, weight in weights.items():
+            if not np.isfinite(weight).all():
+                raise ValueError(f"{name} holds numbers that are not finite")
+    return stored
+
+
+def _model(description: object) -> registry.Model:
+    try:
+        return TypeAdapter(registry.Model).validate_python(description)
+    except ValidationError as error:
+        if unknown := [detail["msg"] for detail in error.errors() if detail["type"] == "unknown_entry"]:
+            raise UserError(" ".join(dict.fromkeys(unknown))) from None
+        raise
 
 
 def _model_file(path: Path) -> Path:
@@ -76,12 +96,15 @@ def _check(stored: StoredModel) -> None:
         raise ValueError("its normalisation does not fit its channels")
     if type(stored.views) is not int or stored.views not in (1, 2, 6):
         raise ValueError("its number of views is not 1, 2 or 6")
-    expected = stored.architecture.checked().weights
+
+
+def _misfit(stored: StoredModel) -> str | None:
+    """How the stored weights differ from those that the model needs."""
+    expected = stored.architecture.weights
     if odd := sorted(expected.keys() ^ stored.weights.keys()):
-        raise ValueError(f"the weight {odd[0]} is {'missing' if odd[0] in expected else 'of no layer'}")
+        return f"the weight {odd[0]} is {'missing' if odd[0] in expected else 'of no layer'}"
     for name, weight in expected.items():
         found = stored.weights[name]
         if (found.dtype, found.shape) != (np.float32, weight.shape):
-            raise ValueError(f"{name} is {found.dtype} {found.shape}, but its layer needs float32 {weight.shape}")
-        if not np.isfinite(found).all():
-            raise ValueError(f"{name} holds numbers that are not finite")
+            return f"{name} is {found.dtype} {found.shape}, but its layer needs float32 {weight.shape}"
+    return None

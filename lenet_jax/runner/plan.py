@@ -1,10 +1,9 @@
-"""From configs to jobs: data is loaded and every network is checked against it, before jax is imported."""
+"""From configs to jobs: data is loaded and every network is checked against it."""
 
 import time
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import DataSpec
 from lenet_jax.config.run import Config
 from lenet_jax.data.dataset import Dataset
@@ -12,6 +11,7 @@ from lenet_jax.data.inheriting import inheriting
 from lenet_jax.data.load import load_dataset
 from lenet_jax.data.trained_on import TrainedOn
 from lenet_jax.errors import UserError, located
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.folder import trained_on
 from lenet_jax.results.model_file import StoredModel, read_model
@@ -43,7 +43,7 @@ class Planner:
     def job(self, config: Config, before: TrainedOn | None = None) -> Job:
         """The job of one config, whose starting weights were trained on `before`."""
         dataset, seconds = self._load(config.data, before or TrainedOn())
-        architecture = Architecture(config.model.layers, dataset.preprocessing.shape, len(dataset.classes)).checked()
+        architecture = Architecture(config.model, dataset.preprocessing.shape, len(dataset.classes)).checked()
         train = config.train.model_copy(update={"epochs": config.train.epochs_for(len(dataset.train))})
         job = Job(config.model_copy(update={"train": train, "data": dataset.spec}), dataset, architecture, seconds)
         if job.steps > MAX_STEPS:

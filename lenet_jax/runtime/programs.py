@@ -23,7 +23,7 @@ from lenet_jax.files import cache_folder, write_whole
 from lenet_jax.runtime.machine import cores, versions
 
 CACHE_BYTES = 2**31
-TRACED_PACKAGES = ("config", "network", "training")
+TRACED_PACKAGES = ("config", "kernels", "models", "training")
 SETTINGS = ("jax_default_matmul_precision", "jax_enable_x64")
 VARIABLE_PREFIXES = ("JAX_", "XLA_", "LIBTPU_")
 _tracing = threading.Lock()

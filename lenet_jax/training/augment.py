@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from lenet_jax import noise
 from lenet_jax.config import registry
 from lenet_jax.config.augment import AugmentSpec
 from lenet_jax.errors import UserError
-from lenet_jax.network import noise
 from lenet_jax.runtime import settings
 from lenet_jax.training.augmentations.geometry import Source
 from lenet_jax.training.augmentations.stages import Draws, Stage, centred, stage_of

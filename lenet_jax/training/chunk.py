@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from lenet_jax.config.spec import with_traced
-from lenet_jax.network.fusion import barrier, barriers
+from lenet_jax.kernels.fusion import barrier, barriers
 from lenet_jax.runtime.devices import BATCH_AXIS
 from lenet_jax.training.augment import mixes
 from lenet_jax.training.order import shuffled

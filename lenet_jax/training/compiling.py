@@ -12,8 +12,8 @@ from typing import Any
 import jax
 from jax.sharding import PartitionSpec
 
-from lenet_jax.network import scoring
-from lenet_jax.network.lowering import Target, batch_pieces
+from lenet_jax.kernels.planning import Target, batch_pieces
+from lenet_jax.models import scoring
 from lenet_jax.runtime import programs, settings
 from lenet_jax.runtime.devices import BATCH_AXIS, MEMBER_AXIS, Placement
 from lenet_jax.training.chunk import advance

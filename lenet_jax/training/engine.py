@@ -8,7 +8,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from lenet_jax.data.dataset import Split
-from lenet_jax.network import scoring
+from lenet_jax.models import scoring
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.runtime.memory import Allowance

@@ -6,20 +6,19 @@ from functools import cached_property
 from typing import Any
 
 from lenet_jax.config import registry
-from lenet_jax.config.architecture import Architecture
-from lenet_jax.config.layers import Layer
 from lenet_jax.config.run import Config, StepSpec
 from lenet_jax.config.schedule import Schedule
 from lenet_jax.config.shapes import Shape
 from lenet_jax.config.spec import blanked
 from lenet_jax.data.dataset import Dataset
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.metrics import Metrics, Status
 
 
 class Recipe(StepSpec):
     """All of a config that shapes the compiled code, and nothing else."""
 
-    layers: tuple[Layer, ...]
+    model: registry.Model
     image: Shape
     classes: int
     examples: int
@@ -30,7 +29,7 @@ class Recipe(StepSpec):
 
     @property
     def architecture(self) -> Architecture:
-        return Architecture(self.layers, self.image, self.classes)
+        return Architecture(self.model, self.image, self.classes)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -58,7 +57,7 @@ class Job:
         step = {key: getattr(train, key) for key in StepSpec.model_fields}
         step |= {"batch_size": min(train.batch_size, examples), "loss": registry.loss.settings(train.loss)}
         return Recipe.model_construct(
-            layers=config.model.layers,
+            model=config.model,
             image=self.architecture.image,
             classes=self.architecture.classes,
             examples=examples,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lenet_jax.network import noise
+from lenet_jax import noise
 
 ROUNDS = 40
 

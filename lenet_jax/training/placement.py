@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import psutil
 
-from lenet_jax.config.layers import BatchNorm, Conv
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.cpu_shards import shard_devices
 from lenet_jax.runtime.devices import Placement, available
@@ -56,9 +55,9 @@ def place(alike: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False,
 
 def cpu_shard_count(recipe: Recipe, cores: int) -> int:
     """The number of CPU shards, a power of two, with which a step takes least."""
-    meetings = 1 + 2 * recipe.architecture.count(BatchNorm)
+    meetings = 1 + 2 * recipe.architecture.batch_norms
     exchange = meetings * MEETING_COST + recipe.architecture.parameters * PARAMETER_COST
-    most = min(cores, recipe.batch_size, MOST_CPU_SHARDS)
+    most = 1 if recipe.architecture.mixes_images else min(cores, recipe.batch_size, MOST_CPU_SHARDS)
     counts = (2**power for power in range(most.bit_length()))
     return min(counts, key=lambda count: recipe.step_cost / count + count // 2 * exchange)
 
@@ -70,7 +69,7 @@ def _short_loops(recipe: Recipe, shards: int) -> bool:
 
 def _threads(recipe: Recipe, shards: int, cores: int) -> int:
     """How many the shards share. Of small products, only a dense network's few, on one shard, gain from more."""
-    return shards if (recipe.architecture.count(Conv) or shards > 1) and _short_loops(recipe, shards) else cores
+    return shards if (recipe.architecture.convolutions or shards > 1) and _short_loops(recipe, shards) else cores
 
 
 def _local_memory(devices: list[Any]) -> int:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lenet_jax.config.spec import traced_values
-from lenet_jax.network.lowering import Target
-from lenet_jax.network.scoring import Normalisation, normalisation
+from lenet_jax.kernels.planning import Target
+from lenet_jax.models.scoring import Normalisation, normalisation
 from lenet_jax.training.job import Job, Recipe
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lenet_jax.errors import UserError, located
-from lenet_jax.network.initial import initial_weights
+from lenet_jax.models.initial import initial_weights
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model

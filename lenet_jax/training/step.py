@@ -9,12 +9,13 @@ import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
 
+from lenet_jax import noise
 from lenet_jax.config import registry
 from lenet_jax.errors import UserError
-from lenet_jax.network import noise
-from lenet_jax.network.fusion import barrier
-from lenet_jax.network.regularisers import Training
-from lenet_jax.network.scoring import normalised
+from lenet_jax.kernels.fusion import barrier
+from lenet_jax.models.batch import Training
+from lenet_jax.models.forward import forward
+from lenet_jax.models.scoring import normalised
 from lenet_jax.runtime.devices import BATCH_AXIS
 from lenet_jax.training.augment import augmented, mixed
 from lenet_jax.training.job import Recipe
@@ -54,7 +55,7 @@ def train_step(
         pieces = jax.tree.map(lambda x: x.reshape(program.pieces, -1, *x.shape[1:]), batch)
         zeros = jnp.float32(0), jnp.float32(0), optax.tree.zeros_like(params)
         totals, _ = lax.scan(lambda sums, piece: (optax.tree.add(sums, gradient(piece)[0]), None), zeros, pieces)
-        buffers = state.variables["buffers"]  # Batch norm, which changes them, is never cut into pieces.
+        buffers = state.variables["buffers"]  # A model that changes them is never cut into pieces.
     loss, correct, grads = _summed(totals) if program.shards > 1 else totals
     rate = recipe.optim.lr * rate_factor(recipe.schedule, step, hyper.steps)
     params, optimizer = updated(recipe, rate, loss, grads, state.optimizer, params)
@@ -83,8 +84,6 @@ def _loss(
     params: Any,
 ) -> tuple[jax.Array, Any]:
     """These images' part of the batch's mean loss; then how many were labelled correctly, and the new buffers."""
-    from lenet_jax.network.module import Network  # A program from the cache needs no Flax.
-
     pixels, targets = _inputs(recipe, hyper, batch, step)
     training = Training(
         keys=noise.fold(hyper.seed, noise.DROPOUT, step, batch.own.rows),
@@ -92,14 +91,13 @@ def _loss(
         present=batch.own.rows < recipe.batch_size if program.shards * program.piece > recipe.batch_size else None,
         axis=BATCH_AXIS if program.shards > 1 else None,
     )
-    logits, changed = Network(recipe.architecture, program.target, training).apply(
-        {"params": params, "buffers": buffers}, normalised(pixels, hyper.normalisation), mutable=["buffers"]
-    )
+    variables, images = {"params": params, "buffers": buffers}, normalised(pixels, hyper.normalisation)
+    logits, buffers = forward(recipe.architecture, variables, images, program.target, training)
     losses = image_losses(recipe.loss, logits, optax.smooth_labels(targets, recipe.label_smoothing))
     labels = batch.own.labels if batch.partners is None else targets.argmax(1)
     correct = ((batch.shares > 0) & (logits.argmax(1) == labels)).sum(dtype=jnp.float32)
     importance = hyper.class_weights[labels] if batch.partners is None else (targets * hyper.class_weights).sum(1)
-    return (losses * importance * batch.shares).sum(), (correct, changed["buffers"])
+    return (losses * importance * batch.shares).sum(), (correct, buffers)
 
 
 def _inputs(recipe: Recipe, hyper: Hyperparameters, batch: Minibatch, step: jax.Array) -> tuple[jax.Array, jax.Array]:

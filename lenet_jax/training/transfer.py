@@ -1,19 +1,19 @@
-"""Starting a run from another run's weights. No jax."""
+"""Starting a run from another run's weights."""
 
 import numpy as np
 
-from lenet_jax.config.architecture import Architecture
-from lenet_jax.config.layers import Wide
 from lenet_jax.errors import UserError
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.model_file import StoredModel
 
 
 def transferred(source: StoredModel, architecture: Architecture, classes: tuple[str, ...]) -> dict[str, np.ndarray]:
     """The source's weights for a new network: all of them or, if the classes differ, those before the output layer."""
-    layers = list(architecture.walk())
+    layers = architecture.layers
     if classes != source.classes:
-        layers = layers[: max((n for n, placed in enumerate(layers) if isinstance(placed.layer, Wide)), default=0)]
-    wanted = {name: weight.shape for placed in layers for name, weight in placed.weights.items()}
+        with_kernels = (n for n, layer in enumerate(layers) if any(len(w.shape) > 1 for w in layer.weights.values()))
+        layers = layers[: max(with_kernels, default=0)]
+    wanted = {name: weight.shape for layer in layers for name, weight in layer.weights.items()}
     if not wanted:
         raise UserError("the classes differ, and this network has no weights before its output layer. Remove the key.")
     for name, shape in wanted.items():

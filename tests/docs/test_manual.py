@@ -9,12 +9,12 @@ from PIL import Image
 
 from lenet_jax.cli.help import EXAMPLES
 from lenet_jax.cli.main import main
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.compose.options import options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import FORMATS, DataSpec
-from lenet_jax.config.layers import Dense, ModelSpec
+from lenet_jax.config.registry import LayerList
 from lenet_jax.config.shapes import Shape
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.runner import launch
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.session import Session
@@ -46,7 +46,7 @@ def _small():
         train = config.train.model_copy(update={"epochs": 1})
         config = config.model_copy(update={"data": data, "train": train, "device": "cpu", "devices": "auto"})
         planned(self, config)
-        model = ModelSpec(name=config.model.name, layers=(Dense(features=4), Dense(features="classes")))
+        model = LayerList(name=config.model.name, layers=[{"type": "dense", "features": n} for n in (4, "classes")])
         return planned(self, config.model_copy(update={"model": model}))
 
     with pytest.MonkeyPatch.context() as patch:
@@ -111,7 +111,7 @@ def test_every_bundled_model_is_listed_with_its_true_sizes():
     rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) \| ([\d,]+) \|", PAGES[ROOT / "docs/models.md"], re.MULTILINE)
 
     def sizes(name):
-        layers = compose([f"model={name}"]).jobs[0].model.layers
-        return [f"{Architecture(layers, image, 10).parameters:,}" for image in (Shape(28, 28, 1), Shape(32, 32, 3))]
+        model = compose([f"model={name}"]).jobs[0].model
+        return [f"{Architecture(model, image, 10).parameters:,}" for image in (Shape(28, 28, 1), Shape(32, 32, 3))]
 
     assert {name: counts for name, *counts in rows} == {name: sizes(name) for name in options("model")}

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import lenet_jax
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
-from lenet_jax.config.layers import ModelSpec
+from lenet_jax.config.registry import LayerList
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.model_file import StoredModel
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -65,17 +65,17 @@ def random_model():
 
     def make(layers, shape=(28, 28, 1), classes=tuple("0123456789"), views=1, fit="crop"):
         height, width, channels = shape
-        model = ModelSpec.model_validate({"name": "random", "layers": layers})
+        model = LayerList(name="random", layers=layers) if isinstance(layers, list) else layers
         scale, offset = (0.011, 0.007, 0.013)[:channels], (-1.0, -0.8, -1.5)[:channels]
         preprocessing = Preprocessing(
             height=height, width=width, channels=channels, fit=fit, scale=scale, offset=offset, cleanup="none"
         )
         random, weights = np.random.default_rng(0), {}
-        for name, weight in Architecture(model.layers, preprocessing.shape, len(classes)).weights.items():
-            if name.endswith(("variance", "scale", "gain")):
+        for name, weight in Architecture(model, preprocessing.shape, len(classes)).weights.items():
+            if name.endswith(("variance", "var", "scale", "gain")):
                 weights[name] = random.uniform(0.5, 1.5, weight.shape).astype(np.float32)
             else:
-                spread = weight.fans[0] ** -0.5 if weight.role == "kernel" else 0.2
+                spread = np.prod(weight.shape[:-1]) ** -0.5 if weight.role == "kernel" else 0.2
                 weights[name] = random.normal(0, spread, weight.shape).astype(np.float32)
         return StoredModel(model, preprocessing, tuple(classes), weights, views)
 

@@ -3,15 +3,20 @@
 from pathlib import Path
 from typing import get_args
 
+import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import onnx
 import pytest
 import yaml
 
-from lenet_jax.config.layers import ActivationName, Layer
+from lenet_jax.config import registry
+from lenet_jax.config.registry import ActivationName
+from lenet_jax.errors import UserError
 from lenet_jax.inference.classifier import Classifier, softmax
 from lenet_jax.inference.export import onnx_runner
 from lenet_jax.inference.onnx_graph import to_onnx
+from tests.models import own
 
 BUNDLED = sorted((Path(__file__).parents[2] / "conf" / "model").glob("*.yaml"))
 NETWORKS = yaml.safe_load("""
@@ -52,6 +57,13 @@ blocks within blocks:
   - {type: batch_norm, scale: false}
   - {type: activation, activation: tanh}
   - {type: dense, features: classes}
+groups and shortcuts:
+  - {type: depthwise_conv, multiplier: 2, stride: [1, 2]}
+  - {type: layer_norm}
+  - type: residual
+    layers: [{type: conv, features: 4, groups: 2, stride: 2}]
+    shortcut: [{type: conv, features: 4, kernel: 1, stride: 2}, {type: batch_norm}]
+  - {type: dense, features: classes}
 maps as classes:
   - {type: conv, features: classes, activation: relu}
   - {type: global_avg_pool}
@@ -88,13 +100,26 @@ def test_onnxruntime_averages_the_same_views(views, random_model):
     assert_agreement(random_model([{"type": "dense", "features": "classes"}], (5, 4, 1), views=views))
 
 
-def test_the_odd_networks_hold_every_layer_type_and_activation(random_model):
-    used = [
-        placed.layer for layers in NETWORKS.values() for placed in random_model(layers, (13, 11, 3)).architecture.walk()
-    ]
-    specs = get_args(get_args(Layer)[0])
+@pytest.mark.parametrize("kind", [own.Cnn, own.Mobile, own.Vit, own.Oddities], ids=lambda kind: kind.__name__)
+def test_onnxruntime_agrees_with_jax_on_a_users_module(kind, random_model, registered):
+    assert_agreement(random_model(registered(kind), (12, 8, 3), views=1 + (kind is own.Vit)))
 
-    assert {layer.type for layer in used} == {
-        name for s in specs for name in get_args(s.model_fields["type"].annotation)
-    }
-    assert {layer.activation for layer in used} == set(get_args(ActivationName))
+
+def test_an_operation_that_has_no_translation_is_named(random_model, registered):
+    class Sorted(nn.Module):
+        classes: int
+
+        @nn.compact
+        def __call__(self, x):
+            return nn.Dense(self.classes)(jnp.sort(x.reshape(len(x), -1)))
+
+    with pytest.raises(UserError, match=r"uses jax's `sort`.*cannot be written as ONNX"):
+        to_onnx(random_model(registered(Sorted), (3, 3, 1)))
+
+
+def test_the_odd_networks_hold_every_layer_type_and_activation(random_model):
+    models = (random_model(layers, (13, 11, 3)) for layers in NETWORKS.values())
+    used = [spec for model in models for spec in model.architecture.specs.values()]
+
+    assert {spec.type for spec in used} == {name for name, entry in registry.layer.entries.items() if entry.bundled}
+    assert {spec.activation for spec in used} == set(get_args(ActivationName))

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.config.run import Config
 from lenet_jax.data.dataset import Split
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Metrics, Seconds
 from lenet_jax.results.model_file import StoredModel
@@ -57,7 +57,7 @@ def make_predictions(right, classes=10):
 def make_model(config=None, classes=DIGITS):
     spec = (config or make_config()).model
     random = np.random.default_rng(0)
-    weights = Architecture(spec.layers, PREPROCESSING.shape, len(classes)).weights
+    weights = Architecture(spec, PREPROCESSING.shape, len(classes)).weights
     arrays = {name: random.standard_normal(weight.shape, np.float32) for name, weight in weights.items()}
     return StoredModel(spec, PREPROCESSING, classes, arrays)
 

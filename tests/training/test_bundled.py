@@ -6,13 +6,13 @@ import jax
 import numpy as np
 import pytest
 
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.compose.options import options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.data.dataset import Dataset, Split
-from lenet_jax.network.initial import initial_weights
-from lenet_jax.network.lowering import Target
+from lenet_jax.kernels.planning import Target
+from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.initial import initial_weights
 from lenet_jax.training.chunk import advance
 from lenet_jax.training.job import Job
 from lenet_jax.training.program import Hyperparameters, Program
@@ -30,7 +30,7 @@ def chunk(argument, platform, *overrides):
     by = Preprocessing(height=side, width=side, channels=channels, fit="crop", cleanup="none", **scaling)
     split = Split(pixels, np.arange(EXAMPLES), np.arange(EXAMPLES, dtype=np.int32), "")
     dataset = Dataset(tuple("0123456789"), split, None, None, by, np.ones(10, np.float32))
-    job = Job(config, dataset, Architecture(config.model.layers, by.shape, 10).checked())
+    job = Job(config, dataset, Architecture(config.model, by.shape, 10).checked())
     state = fresh_state(job.static_recipe, initial_weights(job.architecture, dataset, 0))
     start = jax.jit(functools.partial(start_optimizer, job.static_recipe))
     state = state._replace(optimizer=start(Hyperparameters.of(job).values, state.variables["params"]))

@@ -5,9 +5,9 @@ import numpy as np
 import optax
 import pytest
 
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.shapes import Shape
+from lenet_jax.models.architecture import Architecture
 from lenet_jax.training.schedule import rate_factor
 from lenet_jax.training.update import initial_state, updated
 
@@ -88,7 +88,7 @@ def muon(optim, name, gradient, rate, memory, step):
 )
 def test_an_optimizer_clips_adds_l2_applies_its_rule_and_decays_kernels_alone(rule, arguments):
     job = config(*arguments, "optim.l2=0.2", "optim.weight_decay=0.3")
-    optim, architecture = job.optim, Architecture(job.model.layers, Shape(3, 3, 1), 3)
+    optim, architecture = job.optim, Architecture(job.model, Shape(3, 3, 1), 3)
     random = np.random.default_rng(0)
     wanted = {name: random.normal(size=weight.shape) for name, weight in architecture.weights.items()}
     found, memories = wanted.copy(), {name: {} for name in wanted}

@@ -3,7 +3,7 @@ import struct
 import numpy as np
 import pytest
 
-from lenet_jax.network.scoring import Scorer
+from lenet_jax.models.scoring import Scorer
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.model_file import read_model
 from lenet_jax.results.predictions import Predictions

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from lenet_jax.network import noise
-from lenet_jax.network.initial import initial_weights
+from lenet_jax import noise
+from lenet_jax.models.initial import initial_weights
 from lenet_jax.training import compiling, engine
 from lenet_jax.training.augment import mixed
 from lenet_jax.training.order import shuffled

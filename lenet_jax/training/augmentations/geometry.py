@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from lenet_jax import noise
 from lenet_jax.config.registry import augmentation
 from lenet_jax.config.spec import TRACED, Fraction
-from lenet_jax.network import noise
 from lenet_jax.training.augmentations.stages import Draws, Probability, stage
 
 Pixels = Annotated[NonNegativeFloat, TRACED]

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from pydantic import PositiveFloat
 
+from lenet_jax import noise
 from lenet_jax.config.registry import augmentation
 from lenet_jax.config.spec import TRACED
-from lenet_jax.network import noise
 from lenet_jax.training.augmentations.stages import Draws, Probability, centred, stage
 
 Alpha = Annotated[PositiveFloat, TRACED]

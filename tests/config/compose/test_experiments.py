@@ -2,11 +2,11 @@
 
 import pytest
 
-from lenet_jax.config.architecture import Architecture
 from lenet_jax.config.compose.options import options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.shapes import Shape
 from lenet_jax.config.yaml_file import read_yaml
+from lenet_jax.models.architecture import Architecture
 
 
 def nesterov(lr, l2=0.0, weight_decay=0.0):
@@ -37,9 +37,7 @@ def test_a_tutorial_resolves_to_its_recipe(name):
     (config,) = request.jobs
     data, train = config.data, config.train
 
-    assert (
-        Architecture(config.model.layers, Shape(32, 32, 3) if cifar else Shape(28, 28, 1), 10).parameters == parameters
-    )
+    assert Architecture(config.model, Shape(32, 32, 3) if cifar else Shape(28, 28, 1), 10).parameters == parameters
     assert {layer.init for layer in config.model.layers if hasattr(layer, "init")} == {init}
     assert config.optim.model_dump() == optim
     assert (train.batch_size, train.epochs, config.seed) == (batch, epochs, seed)
@@ -59,7 +57,7 @@ def test_a_tutorial_resolves_to_its_recipe(name):
 def test_lecun_1998_has_the_papers_network_pixels_and_passes(one):
     config = one("experiment=lecun_1998")
 
-    assert Architecture(config.model.layers, Shape(28, 28, 1), 10).parameters == 60_000
+    assert Architecture(config.model, Shape(28, 28, 1), 10).parameters == 60_000
     assert (config.data.normalize, config.data.validation, config.train.epochs) == ((-0.1, 1.175), 0, 20)
     assert config.augment.operations == ()
 

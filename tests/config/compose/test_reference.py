@@ -8,8 +8,7 @@ from lenet_jax.config.compose.controls import Controls
 from lenet_jax.config.compose.experiment import Figures
 from lenet_jax.config.compose.options import GROUPS, options
 from lenet_jax.config.compose.request import compose
-from lenet_jax.config.layers import Layer
-from lenet_jax.config.registry import Augmentation
+from lenet_jax.config.registry import Augmentation, Layer
 from lenet_jax.config.run import Config
 from lenet_jax.config.schema import dotted_keys, kinds, specs_in
 

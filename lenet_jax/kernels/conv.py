@@ -1,0 +1,106 @@
+"""Convolution. Kernels are [row, column, in, out].
+
+All but `native` work on [channels, height, width, batch]. With the batch last, every copy is of contiguous runs, and a
+product's long side is last, where it is fastest.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from lenet_jax.config.shapes import Pair, Window
+from lenet_jax.kernels.fusion import barrier, recast
+from lenet_jax.kernels.product import product
+from lenet_jax.kernels.rows import mix, mix_image, sliding
+from lenet_jax.kernels.tiling import Factors, Tiling, factors
+
+
+def native(x: jax.Array, kernel: jax.Array, params: Mapping[str, Any]) -> jax.Array:
+    """The backend's own convolution as it was traced, but in the kernel's type."""
+    keys = "window_strides", "padding", "lhs_dilation", "rhs_dilation", "dimension_numbers", "feature_group_count"
+    options = {key: params[key] for key in (*keys, "precision")}
+    return lax.conv_general_dilated(x.astype(kernel.dtype), kernel, **options)
+
+
+def undilated(x: jax.Array, kernel: jax.Array, params: Mapping[str, Any]) -> tuple[jax.Array, jax.Array]:
+    """The input and the kernel with zeros in the gaps that a dilated or transposed convolution skips."""
+
+    def spread(array: jax.Array, steps: tuple[int, ...]) -> jax.Array:
+        gaps = [(0, 0, step - 1) for step in steps]
+        return lax.pad(array, array.dtype.type(0), gaps) if max(steps) > 1 else array
+
+    return spread(x, (1, *params["lhs_dilation"], 1)), spread(kernel, (*params["rhs_dilation"], 1, 1))
+
+
+def grouped(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+    """A convolution in which each group of features reads only its own group of channels."""
+    (channels, height, width, batch), (*_, inputs, features) = x.shape, kernel.shape
+    outputs, groups = window.positions(height, width), channels // inputs
+    rows, columns = (
+        sliding(np.eye(size), stride, count, padding[0], length)
+        for size, stride, padding, count, length in zip(*window, outputs, (height, width), strict=True)
+    )
+    patches = mix_image(x.astype(jnp.float32), rows, columns).reshape(len(rows) * len(columns), groups, inputs, -1)
+    taps = kernel.astype(jnp.float32).reshape(len(patches), inputs, groups, -1)
+    if inputs == 1:  # Depthwise: its matrices would have one column.
+        y = reduce(jnp.add, (tap[0, :, :, None] * patch for tap, patch in zip(taps, patches, strict=True)))
+    else:
+        y = jnp.einsum("tigf,tgip->gfp", taps, patches)
+    return recast(y, features, *outputs, batch)
+
+
+def by_products(
+    x: jax.Array,
+    kernel: jax.Array,
+    window: Window,
+    tilings: tuple[Tiling, Tiling],
+    pool: Pair,
+    result: Any = jnp.float32,
+) -> jax.Array:
+    """The convolution in the whole windows of a `pool`, as [place in the window, features, rows, columns, batch].
+
+    The pool is then elementwise. Rows may be cut by Winograd only if columns are.
+    """
+    down, across = axes = [factors(*axis) for axis in zip(tilings, window.size, window.stride, strict=True)]
+    inward, outward = [], []
+    for axis, tiling, length, outputs, stride, padding, places in zip(
+        axes, tilings, x.shape[1:3], window.positions(*x.shape[1:3]), *window[1:], pool, strict=True
+    ):
+        outputs -= outputs % places
+        count = -(-outputs // tiling.tile)
+        inward.append(sliding(np.concatenate(axis.input), stride * tiling.tile, count, padding[0], length))
+        back = sliding(axis.output.T, tiling.tile, count, 0, outputs)
+        outward.append(back.reshape(len(back), count, -1, places).transpose(3, 2, 0, 1))
+    # A product's terms are [column, channel, row], so that each map is unfolded by rows while it is in the cache.
+    patches = mix_image(x.astype(kernel.dtype), inward[0].reshape(len(down.input), -1, 1, x.shape[1]), inward[1])
+    matrices = _matrices(kernel, down, across)
+    y = product(result, matrices, patches.reshape(*matrices.shape[:-1], -1))
+
+    (rows, columns), batch = outward, x.shape[3]
+    # The products are the outermost axes, so one by columns alone stands before the results by rows.
+    before = len(across.input) if len(down.input) == 1 else 1
+    y = mix(y.reshape(before, rows.shape[2], -1, rows.shape[3], columns.shape[3] * batch), rows)
+    y = mix(y.reshape(pool[0] if before == 1 else 1, columns.shape[2], -1, columns.shape[3], batch), columns)
+    return recast(y, pool[0] * pool[1], kernel.shape[3], rows.shape[1], columns.shape[1], batch)
+
+
+def _matrices(kernel: jax.Array, down: Factors, across: Factors) -> jax.Array:
+    """The kernel as [product, term, result and feature]. A single product has no such axis."""
+    spread = np.einsum("priy,qsjx->pqjirsyx", down.kernel, across.kernel)
+    products, results = math.prod(spread.shape[:2]), math.prod(spread.shape[4:6])
+    height, width, channels, features = kernel.shape
+    taps = kernel.reshape(height * width, -1)
+    if products == 1:  # The taps are only copied.
+        matrices = mix(taps[None, None], spread.reshape(1, -1, 1, len(taps)))
+    else:
+        matrices = spread.reshape(-1, len(taps)).astype(kernel.dtype) @ taps
+    matrices = matrices.reshape(products * spread.shape[2], -1, channels, features)
+    if matrices.shape[1] > 1:
+        matrices = matrices.swapaxes(1, 2)
+    return barrier(matrices).reshape(*[products] * (products > 1), -1, results * features)

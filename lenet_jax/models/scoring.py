@@ -1,0 +1,104 @@
+"""Logits for stored images: the one forward pass of validation, testing and prediction."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lenet_jax.config.data import Preprocessing
+from lenet_jax.kernels.planning import Target
+from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.forward import forward
+from lenet_jax.runtime import programs, settings
+from lenet_jax.runtime.machine import cores
+
+Normalisation = tuple[Any, Any]
+"""The scale and the offset of each channel."""
+
+
+def normalisation(preprocessing: Preprocessing) -> Normalisation:
+    return np.array(preprocessing.scale, np.float32), np.array(preprocessing.offset, np.float32)
+
+
+def normalised(pixels: jax.Array, by: Normalisation) -> jax.Array:
+    return pixels.astype(jnp.float32) * by[0] + by[1]
+
+
+def logits(
+    architecture: Architecture, target: Target, views: int, variables: Any, by: Normalisation, pixels: jax.Array
+) -> jax.Array:
+    """The mean logits over some views of each image."""
+
+    def score(images: jax.Array) -> jax.Array:
+        return forward(architecture, variables, images, target)[0]
+
+    versions = image_views(normalised(pixels, by), views)
+    # True float32 on every backend, so that a stored model gives the same answers everywhere.
+    with jax.default_matmul_precision("highest"):
+        return score(versions[0]) if views == 1 else jax.lax.map(score, jnp.stack(versions)).mean(0)
+
+
+def image_views(images: jax.Array, count: int) -> list[jax.Array]:
+    """The first `count` of: the images and their mirrors, in place and moved by a pixel."""
+    _, height, width, _ = images.shape
+    versions = [images] if count == 1 else [images, images[:, :, ::-1]]
+    framed = [jnp.pad(version, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge") for version in versions * (count > 2)]
+    return versions + [frame[:, start : start + height, start : start + width] for start in (0, 2) for frame in framed]
+
+
+def scoring_batch(architecture: Architecture, target: Target) -> int:
+    """How many images to score at once: what fits a CPU's cache, or what keeps an accelerator busy."""
+    values, most = (2**19, 256) if target.platform == "cpu" else (2**28 // target.population, 1024)
+    return int(np.clip(values // architecture.largest_map // 16 * 16, 16, most))
+
+
+def in_batches(images: Callable[[slice], np.ndarray], count: int, size: int) -> Iterator[np.ndarray]:
+    """Consecutive batches of one size. The last is filled up with blank images."""
+    batches = (images(slice(start, start + size)) for start in range(0, count, size))
+    return (np.pad(b, ((0, size - len(b)), (0, 0), (0, 0), (0, 0))) if len(b) < size else b for b in batches)
+
+
+@functools.lru_cache(maxsize=8)
+def _program(architecture: Architecture, views: int, device: Any) -> tuple[jax.stages.Compiled, int]:
+    """`logits` for this device, and the size of its batch."""
+    target, like = Target(device.platform), jax.ShapeDtypeStruct
+    variables = architecture.variables({name: like(w.shape, np.float32) for name, w in architecture.weights.items()})
+    size, by = scoring_batch(architecture, target), like((architecture.image.channels,), np.float32)
+    arguments = variables, (by, by), like((size, *architecture.image), np.uint8)
+    model, options = (architecture, target, views), settings.compiler_options(target.platform, one_core=True)
+    jitted = jax.jit(functools.partial(logits, *model))
+    with jax.default_device(device):
+        return programs.compiled(model, jitted, arguments, options, [device]), size
+
+
+class Scorer:
+    """A trained network on the default device. Call it with uint8 [n, height, width, channels] for [n, classes]."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        preprocessing: Preprocessing,
+        views: int = 1,
+    ) -> None:
+        settings.configure()
+        self._architecture, self._views = architecture, views
+        self._constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)))
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        (device,) = jax.tree.leaves(self._constants)[0].devices()
+        program, size = _program(self._architecture, self._views, device)
+        score = functools.partial(program, *self._constants)
+        batches = in_batches(images.__getitem__, len(images), size)
+        # Each of a CPU's cores takes whole batches. Python starts no workers once its main thread has ended.
+        if device.platform == "cpu" and len(images) > size and threading.main_thread().is_alive():
+            with ThreadPoolExecutor(cores(), "score") as workers:
+                parts = list(workers.map(score, batches))
+        else:
+            parts = list(map(score, batches))
+        return np.concatenate([np.empty((0, self._architecture.classes), np.float32), *parts])[: len(images)]

@@ -1,1 +1,0 @@
-"""From layer specs to a Flax module, with convolution and pooling lowered per backend."""
