@@ -1,6 +1,7 @@
 """Calling `hydra.compose` on configs that a function supplies, without disturbing a Hydra application around us."""
 
 import copy
+import functools
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -14,8 +15,10 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
-Load = Callable[[str], ConfigResult | None]
-"""From a config's name, such as `optim/adam`, to the config if there is one."""
+Loaded = tuple[dict[str, Any], str | None]
+"""A config's values, and its package."""
+
+Load = Callable[[str], Loaded | None]
 
 _load: ContextVar[Load | None] = ContextVar("load", default=None)
 _one_at_a_time = threading.Lock()  # Hydra's state is the whole process's.
@@ -28,11 +31,12 @@ class Source(ConfigSource):
     def scheme() -> str:
         return "lenet-jax"
 
-    def load_config(self, config_path: str) -> Any:
-        return (load := _load.get()) and load(config_path)
+    def load_config(self, config_path: str) -> ConfigResult:
+        values, package = _load.get()(config_path)  # type: ignore[misc]  # Hydra has asked `is_config`.
+        return ConfigResult(self.provider, self.path, OmegaConf.create(values), {"package": package})
 
     def is_config(self, config_path: str) -> bool:
-        return self.load_config(config_path) is not None
+        return bool((load := _load.get()) and load(config_path))
 
     def is_group(self, config_path: str) -> bool:
         return False
@@ -59,7 +63,7 @@ def hydra_compose(name: str, load: Load) -> Any:
     with _one_at_a_time:
         Plugins.instance().register(Source)
         Plugins.instance().register(SearchPath)
-        outer, token = GlobalHydra.instance(), _load.set(load)
+        outer, token = GlobalHydra.instance(), _load.set(functools.cache(load))
         GlobalHydra.set_instance(copy.copy(outer))
         try:
             GlobalHydra.instance().clear()

@@ -51,7 +51,11 @@ def interpolated(data: Any, context: Any = None, origin: Callable[[str], str] = 
     map_text(waiting.__setitem__, data)
     if len(waiting) > MAX_INTERPOLATED:
         raise UserError(f"more than the limit of {MAX_INTERPOLATED:,} values hold `${{...}}`. Write some out.")
-    config = OmegaConf.create(map_text(lambda *_: _UNRESOLVED, context or data))
+    named = " ".join([*waiting, *waiting.values()])
+    computes_keys = re.search(r"\$\{[^}]*\$\{", named)
+    # Making OmegaConf's nodes is most of the time, so sections that nothing names are left out.
+    sections = {name: section for name, section in (context or data).items() if computes_keys or name in named}
+    config = OmegaConf.create(map_text(lambda *_: _UNRESOLVED, sections))
     done: dict[str, Any] = {}
     for _ in range(MAX_CHAIN):
         for key, text in list(waiting.items()):

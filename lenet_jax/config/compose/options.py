@@ -18,6 +18,7 @@ SUFFIXES = (".yaml", ".yml")
 _PACKAGE = Path(__file__).parents[2]
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 CONF = _ROOT / "conf"
+BUNDLED_CONFIG = CONF / "config.yaml"
 
 Option = Path | str
 """A YAML file, or the name of registered code that has none."""
@@ -50,6 +51,15 @@ def find(group: str, choice: str, config_dir: Path | None = None, beside: Path =
     if group == "data" and exists(path):
         raise UserError(f"data: `{choice}` is a folder. To train on its images, write `data=folder data.path=...`.")
     raise UserError(f"{group}: `{choice}` is neither an option nor a YAML file. {advice(group, choice, named)}")
+
+
+def main_config(name: str | None, config_dir: Path | None) -> Path | None:
+    """The user's file that `--config-name` names, or else the `config.yaml` of their `--config-dir`."""
+    found = file_at((config_dir or Path()) / (name or "config")) if name or config_dir else None
+    if name and not found and name.removesuffix(".yaml") != "config":
+        hint = suggest(name, options("", config_dir)) if config_dir else "Give its folder with `--config-dir`."
+        raise UserError(f"--config-name: there is no file `{name}`. {hint}")
+    return None if found and found.samefile(BUNDLED_CONFIG) else found
 
 
 def advice(group: str, unknown: object, names: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ from lenet_jax.config.compose.grid import (
     points,
 )
 from lenet_jax.config.compose.interpolation import as_written, interpolated
+from lenet_jax.config.compose.options import main_config
 from lenet_jax.config.compose.overrides import FOLDER_KEYS, Override, parse_override
 from lenet_jax.config.compose.search import Search
 from lenet_jax.config.launcher import Launcher, Local
@@ -75,12 +76,8 @@ def compose(arguments: Sequence[str], starting_point: StartingPoint | None = Non
         if len(grids) > 1:
             raise UserError("experiment: a search runs on one experiment. Name one.")
         search = Search.over(controls.search, grids[0])
-    sweep = (
-        is_multirun(hydra.get("hydra.mode", "RUN"))
-        or line.multirun
-        or any(first.multirun for first in firsts)
-        or bool(search)
-    )
+    multirun = is_multirun(hydra.get("hydra.mode", "RUN")) or line.multirun or any(first.multirun for first in firsts)
+    sweep = multirun or search is not None
     if not sweep:
         _refuse_sweeps(named + given)
     jobs = search.extremes() if search else _jobs(grids)
@@ -102,12 +99,13 @@ def _grid(
     line: CommandLine, experiment: list[Override], given: list[Override], starting_point: StartingPoint | None
 ) -> tuple[Grid, Composition]:
     """The grid of one experiment or of none, and its first composition, which says what else is swept."""
+    main = main_config(line.config_name, line.config_dir)
     made: dict[str, Composition] = {}
 
     def composed(choices: list[Override]) -> Composition:
         key = repr({choice.key: choice.value for choice in choices})
         if key not in made:
-            made[key] = Composition([*choices, *experiment], line.config_dir, line.config_name)
+            made[key] = Composition([*choices, *experiment], line.config_dir, main)
         return made[key]
 
     given = [mark_choice(override, line.config_dir) for override in given]
