@@ -7,6 +7,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from lenet_jax.config.compose.options import GROUPS
+
 # Version 1 wrote every key of `data`, as no one would by hand, and had no `group`.
 _WRITTEN = {"name", "path", "size", "fit", "channels", "normalize", "class_weights", "skip_unreadable", "label_column"}
 _OF_ANY_DEPTH = ("folder", "csv", "idx", "npz", "arrays")
@@ -18,8 +20,22 @@ def migrated(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(data, dict) or "group" in data or not data.keys() >= _WRITTEN:
         return settings
     resolved = {key: value for key, value in _resolved_by_model(folder).items() if data[key] == "auto"}
-    explicit = {"range": "full" if data["name"] in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
-    return settings | {"data": explicit | data | resolved}
+    return settings | {"data": _unsaid(data["name"]) | data | resolved}
+
+
+def migrated_search(stored: dict[str, Any]) -> dict[str, Any]:
+    """The contents of a `search.json`, so that new trials prepare and split their data as the old ones did."""
+    if stored["format_version"] > 1:
+        return stored
+    for config in (start["config"] for start in stored["starts"]):
+        config["data"] = {"fit": "crop", "cleanup": "none"} | _unsaid(config["data"]["name"]) | config["data"]
+    # Version 1 also listed each group's one choice, which `starts` holds already.
+    choices = [item for item in stored["overrides"] if item["key"] in GROUPS and isinstance(item["value"], str)]
+    return stored | {"overrides": [item for item in stored["overrides"] if item not in choices]}
+
+
+def _unsaid(name: str) -> dict[str, Any]:
+    return {"range": "full" if name in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
 
 
 def _resolved_by_model(folder: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lenet_jax.config.compose.grid import Point
 from lenet_jax.config.compose.search import Search
+from lenet_jax.config.migration import migrated_search
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError
 from lenet_jax.files import write_whole
@@ -37,7 +38,7 @@ def read_search(folder: Path) -> Search | None:
     with reading(folder / SEARCH, AttributeError, StopIteration):
         data = json.loads((folder / SEARCH).read_bytes())
         check_version(folder / SEARCH, data["format_version"])
-        search = Search.from_data(data)
+        search = Search.from_data(migrated_search(data))
         for point in search.points:
             search.grid.config(point)
         return search

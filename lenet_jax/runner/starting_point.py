@@ -7,9 +7,10 @@ from lenet_jax.errors import located
 
 Sections = dict[str, dict[str, Any]]
 
-# The `data` keys that hold for any images. The others describe the source's files, or their split.
-_FOR_ANY_DATA = ("size", "fit", "channels", "normalize", "class_weights")
-_FOR_ONE_KIND = ("name", "cleanup", "split")
+# The `data` keys that hold for other images. The rest describe the source's files or their split, or are part of the
+# preprocessing, which the planner takes from the model.
+_FOR_ANY_DATA = ("class_weights",)
+_FOR_ONE_KIND = ("name", "split")
 # Setting one of these takes the place of the source's values for the others.
 _REPLACES = {"folds": ("fold", "validation"), "validation": ("fold", "folds"), "test": ("limit_test",)}
 
@@ -36,9 +37,10 @@ def _stored_sections(path: Path) -> Sections:
 
 
 def _data(stored: dict[str, Any], given: dict[str, Any], explicit: set[str]) -> dict[str, Any]:
+    has_path = "data.path" in explicit or given.get("path")  # An option's own file may hold one.
     if "data" in explicit and given.get("name") != stored["name"]:
         return {key: stored[key] for key in _FOR_ANY_DATA}
-    if ("data.path" in explicit or given.get("path")) and given.get("path") != stored["path"]:
+    if stored["name"] == "arrays" or (has_path and given.get("path") != stored["path"]):
         return {key: stored[key] for key in (*_FOR_ONE_KIND, *_FOR_ANY_DATA)}
     replaced = {other for key, others in _REPLACES.items() if f"data.{key}" in explicit for other in others}
     return {key: value for key, value in stored.items() if key not in replaced}

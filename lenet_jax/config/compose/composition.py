@@ -20,6 +20,7 @@ from lenet_jax.config.compose.options import BUNDLED_CONFIG, CONF, GROUPS, LISTS
 from lenet_jax.config.compose.overrides import PATH_KEYS, Override
 from lenet_jax.config.compose.raw import RawConfig
 from lenet_jax.config.data import ONLY_FOR
+from lenet_jax.config.migration import migrated
 from lenet_jax.config.run import Config
 from lenet_jax.config.yaml_file import escaped, read_yaml
 from lenet_jax.errors import UserError, located
@@ -66,6 +67,7 @@ class Composition:
         if isinstance(path, str):
             return as_written(REGISTERED[group].defaults(path)), None
         data, package = read_yaml(path)
+        data = migrated(data, path.parent)
         with located(path):
             if package and package.startswith("hydra"):
                 check_key(package)

@@ -119,3 +119,19 @@ def test_a_search_trains_compares_and_is_extended_by_resume(cli):
     assert "resumes as it began" in cli("resume", "found", "optim.lr=0.5").err
     Path("found/search.json").write_text(json.dumps({"format_version": 1, "overrides": 3}))
     assert "search.json: the file is damaged" in cli("resume", "found").err
+
+
+@pytest.mark.parametrize(
+    ("typed", "fit"), [([], "crop"), ([{"key": "data.fit", "value": "pad", "sweep": None}], "pad")]
+)
+def test_a_search_of_format_1_goes_on_with_its_own_data(typed, fit, populations, tmp_path):
+    stored = json.loads(Path(__file__).with_name("search_version1.json").read_text())
+    (tmp_path / "search.json").write_text(json.dumps(stored | {"overrides": stored["overrides"] + typed}))
+
+    resume(tmp_path, ["search.trials=3"])
+    resume(tmp_path, ["search.trials=4"])
+
+    trials = configs(tmp_path)
+    assert [(config.optim.name, config.optim.lr) for config in trials[:2]] == [("adam", 0.0408), ("adam", 0.078)]
+    assert [(config.data.fit, config.data.group) for config in trials] == [(fit, "none")] * 4
+    assert {(config.model.layers[0].features, config.schedule.name) for config in trials} == {(8, "constant")}

@@ -7,7 +7,10 @@ import pytest
 
 from lenet_jax.cli.main import main
 from lenet_jax.config.compose.request import compose
+from lenet_jax.data.files.named import locate
+from lenet_jax.progress import untracked
 from lenet_jax.results.folder import RunFolder
+from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.starting_point import starting_point
 
 SOURCE = ["model=mlp100", "model.layers.0.features=9", "train.epochs=1", "data.size=8", "data.fit=stretch"]
@@ -46,14 +49,13 @@ def test_a_model_that_is_typed_or_in_the_experiment_wins(source, experiment, one
         assert (job.model, job.data) == (one("model=mlp1000").model, source.read_config().data)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "name", "cleanup"),
-    [(["data=folder", "data.path=pets"], "folder", "none"), (["data.path=other"], "mnist", "digits")],
-)
-def test_other_data_gets_the_preparation_but_not_the_split(arguments, name, cleanup, source):
-    data = jobs(source.path, *arguments)[0].data
+@pytest.mark.parametrize(("name", "arguments"), [("idx", ["data=idx"]), ("mnist", [])])
+def test_other_data_gets_the_preparation_but_not_the_split(name, arguments, source):
+    shutil.copytree(locate("mnist", untracked), "other")
 
-    assert (data.name, data.cleanup, data.fit) == (name, cleanup, "stretch")
+    data = Planner().plan(jobs(source.path, *arguments, "data.path=other"))[0].config.data
+
+    assert (data.name, data.size, data.fit) == (name, (8, 8), "stretch")
     assert (data.limit_train, data.validation, data.seed) == (None, "auto", 0)
 
 
