@@ -25,13 +25,13 @@ def distance(config):
 @pytest.fixture
 def populations(monkeypatch):
     """Replace training by a known function, which the test split contradicts. Gives each population's size."""
-    sizes = []
+    sizes, required = [], [name for name, field in Scores.model_fields.items() if field.is_required()]
 
     def finish(self, folders):
         sizes.extend([len(folders)] if folders else [])
         for job, folder in folders.items():
             score = 1 - distance(job.config) / 4
-            good, bad = (Scores(**dict.fromkeys(Scores.model_fields, value)) for value in (score, 1 - score))
+            good, bad = (Scores(**dict.fromkeys(required, value)) for value in (score, 1 - score))
             folder.write_metrics(job.metrics("finished", validation=good, test=bad))
 
     monkeypatch.setattr(Session, "finish", finish)
