@@ -4,7 +4,7 @@ import html
 import os
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from lenet_jax.results.folder import RunFolder, trained_on
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
 from lenet_jax.results.rows import Row
+from lenet_jax.runtime import plugins
 from lenet_jax.text import counted, listed
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Run:
     @cached_property
     def config(self) -> "Config":
         """The resolved config, as in `run.config.optim.lr`."""
+        plugins.load_installed()
         return self._record.read_config()
 
     @property
@@ -100,6 +102,7 @@ class Run:
 
     @cached_property
     def _classifier(self) -> Classifier:
+        plugins.load()
         return Classifier(read_model(self._path))
 
     @property
@@ -154,9 +157,12 @@ class TrainingError(RuntimeError):
         return f"{self.run.folder}: the run's status is `{self.run.metrics.status}`. {self.run.metrics.message or ''}"
 
 
-def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
+def train(
+    *overrides: str, data: Any = None, progress: bool = True, on_epoch: Callable[[Row], object] | None = None
+) -> Run:
     """Train as the command line would with these words, on the arrays `data` if they are given.
 
+    `on_epoch` is called with each row of the history.
     Of a sweep, the job with the best validation accuracy is returned, and its `sweep` holds them all.
     """
     from lenet_jax.cli.display import Display
@@ -164,17 +170,27 @@ def train(*overrides: str, data: Any = None, progress: bool = True) -> Run:
     from lenet_jax.runner.launch import launch
     from lenet_jax.runner.starting_point import starting_point
     from lenet_jax.text import command
-    from lenet_jax.training.observer import Observer
+    from lenet_jax.training.observer import EpochCallback
 
     if not all(isinstance(word, str) for word in overrides):
         raise UserError('train: give each override as its own string, as in `train("seed=3", data=(images, labels))`.')
     if isinstance(data, str | os.PathLike):
         raise UserError(f'train: `data=` takes arrays. For a name or a path, write "data=mnist" or "data.path={data}".')
-    request = compose(overrides if data is None else ("data=arrays", *overrides), starting_point)
+    if on_epoch is not None and not callable(on_epoch):
+        raise UserError("train: `on_epoch=` takes a function, as in `on_epoch=print`.")
+    sources, words = plugins.split_options(overrides)
+    plugins.load(sources)
+    request = compose(words if data is None else ("data=arrays", *words), starting_point)
     if request.print_config:
         raise UserError("train: `--cfg` is for the command line. A run has its config as `run.config`.")
-    observer = Display(brief=True) if progress else Observer()
+
+    class Shown(EpochCallback, Display):
+        pass
+
+    observer = Shown(on_epoch, brief=True) if progress else EpochCallback(on_epoch)
     outcome = launch(request, observer, arrays=data)
+    if observer.errors:
+        raise observer.errors[0]
     if outcome.stopped:
         if data is None:
             observer.note(f"Saved and stopped. To continue: {command('resume', outcome.folder)}")

@@ -8,6 +8,9 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
 
+CARRIED_OPTIONS: list[str] = []
+"""The `--plugin` options of this command, which any command that it suggests needs too."""
+
 
 def counted(count: int, noun: str) -> str:
     """`1 run`, `1,200 runs` or `3 classes`."""
@@ -47,5 +50,5 @@ def _inert(cell: object) -> object:
 
 def command(*arguments: object) -> str:
     """A `python -m lenet_jax` command, quoted for this system's shell."""
-    words = ["python", "-m", "lenet_jax", *map(str, arguments)]
+    words = ["python", "-m", "lenet_jax", *map(str, arguments), *CARRIED_OPTIONS]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -69,3 +69,21 @@ def registered(monkeypatch):
         return kind.validate({kind.tag: "own", **keys})
 
     return register
+
+
+@pytest.fixture
+def _own_registry(monkeypatch):
+    """Forget the plug-ins that a test registers or loads."""
+    from lenet_jax import text
+    from lenet_jax.config.registry import KINDS
+    from lenet_jax.runtime import plugins
+
+    for kind in KINDS:
+        monkeypatch.setattr(kind, "_entries", dict(kind.entries))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for files in plugins.loaded_files.values():
+        for file in files:
+            sys.modules.pop(file.stem, None)
+    plugins.loaded_files.clear()
+    text.CARRIED_OPTIONS.clear()

@@ -46,6 +46,7 @@ def show_help(config_dir: Path | None = None) -> None:
             "--cfg job": "Print every key with its value, and stop. docs/configuration.md explains them",
             "--config-dir DIR": "Your own options: DIR/model/tiny.yaml is model=tiny, and likewise for every group",
             "--config-name NAME": "Start from DIR/NAME.yaml",
+            "--plugin FILE.py": "Load your own models, layers, optimizers, losses and augmentations, on any command",
             "hydra.run.dir=FOLDER": "Where a run goes, by default outputs/DATE/TIME. For a sweep: hydra.sweep.dir",
         },
     )

@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import gc
 import importlib
 import os
 import sys
@@ -11,17 +10,21 @@ from typing import NoReturn
 
 from lenet_jax.cli.terminal import discard, note
 from lenet_jax.errors import LostPeerError, UserError
+from lenet_jax.runtime import plugins, process
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
 SUBCOMMANDS = ("inspect", "reproduce", "compare", "resume", "predict", "evaluate", "export")
+ONLY_READ_RECORDS = ("compare", "runs")
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
-    name, *words = arguments if arguments and arguments[0] in SUBCOMMANDS else ("train", *arguments)
     try:
+        sources, arguments = plugins.split_options(arguments)
+        name, *words = arguments if arguments and arguments[0] in SUBCOMMANDS else ("train", *arguments)
         if name == "train" and words and words[0].isalpha():
             _refuse_misspelt(words[0])
+        plugins.load(sources, installed=name not in ONLY_READ_RECORDS and {"--help", "-h"}.isdisjoint(words))
         code = importlib.import_module(f"lenet_jax.cli.{name}").run(words)
         sys.stdout.flush()
         return code
@@ -31,21 +34,23 @@ def main(arguments: Sequence[str]) -> int:
     except UserError as error:
         note(f"Error: {error}", style="red")
         return 2
-    except OSError as error:
-        note(f"Error: {error}", style="red")
-        return 1
     except LostPeerError as error:
         note(str(error))
         _abandon(1)
     except KeyboardInterrupt:
         note("Interrupted.")
         _abandon(130)
+    except Exception as error:
+        trace = plugins.own_traceback(error)
+        if not (trace or isinstance(error, OSError)):
+            raise
+        note(trace or f"Error: {error}", style="red")
+        return 1
 
 
 def program() -> int:
     """`main` as a whole process."""
-    # Importing jax makes a million objects that all stay alive. Collecting less often, and not at exit, saves 0.4 s.
-    gc.set_threshold(200_000)
+    process.take_over()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main(sys.argv[1:])
@@ -54,7 +59,7 @@ def program() -> int:
 
         if not in_group():  # A group has to part in step.
             _abandon(code)
-    gc.freeze()
+    process.skip_last_collection()
     return code
 
 

@@ -15,6 +15,7 @@ from lenet_jax.kernels.planning import Target
 from lenet_jax.models.architecture import Architecture
 from lenet_jax.models.forward import forward
 from lenet_jax.runtime import programs, settings
+from lenet_jax.runtime.devices import default_device
 from lenet_jax.runtime.machine import cores
 
 Normalisation = tuple[Any, Any]
@@ -86,9 +87,10 @@ class Scorer:
         preprocessing: Preprocessing,
         views: int = 1,
     ) -> None:
-        settings.configure()
         self._architecture, self._views = architecture, views
-        self._constants = jax.device_put((architecture.variables(weights), normalisation(preprocessing)))
+        self._constants = jax.device_put(
+            (architecture.variables(weights), normalisation(preprocessing)), default_device()
+        )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         (device,) = jax.tree.leaves(self._constants)[0].devices()

@@ -8,9 +8,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lenet_jax.errors import UserError
+from lenet_jax.text import listed
 
 FORMAT_VERSION = 2
 MAX_TEXT_BYTES = 256 * 2**20
+PLUGINS = "plugins"
 
 # What parsers raise on bad bytes, and what indexing raises on well-formed data of the wrong layout.
 _DAMAGE = (ValueError, LookupError, TypeError, ArithmeticError, EOFError, RuntimeError, MemoryError, zlib.error)
@@ -29,9 +31,23 @@ def reading(path: Path, *errors: type[Exception], limit: int | None = MAX_TEXT_B
     except OSError as error:
         raise UserError(f"{path}: the file cannot be read ({error.strerror or error}).") from None
     except damage as error:
+        _refuse_without_plugins(path, error)
         raise UserError(
             f"{path}: the file is damaged, or is not from lenet_jax ({_cause(error)}). Copy it again, or train anew."
         ) from None
+
+
+def _refuse_without_plugins(path: Path, error: BaseException) -> None:
+    """A name that nothing here has is no damage: it is the user's own code, which a stored file never loads."""
+    details = error.errors() if isinstance(error, ValidationError) else []
+    unknown = [detail["ctx"] for detail in details if detail["type"] == "unknown_entry" and detail["ctx"]["name"]]
+    if not unknown:
+        return
+    needed = listed(list(dict.fromkeys(f"the {entry['noun']} `{entry['name'][:80]}`" for entry in unknown)), 10)
+    message = f"{path}: this needs a plug-in, for {needed}. Add `--plugin FILE.py` or, in Python, import it first."
+    if copies := sorted(map(str, (path.parent / PLUGINS).glob("*.py"))):
+        message += f" The run keeps a copy, which is code, so read it before you use it: {listed(copies)}"
+    raise UserError(message) from None
 
 
 def _cause(error: BaseException) -> str:

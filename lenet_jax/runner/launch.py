@@ -22,14 +22,12 @@ from lenet_jax.runner.search import check_search, read_search, run_search
 from lenet_jax.runner.session import Session
 from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
 from lenet_jax.runtime.hosts import by_leader, in_group, leading
-from lenet_jax.runtime.memory import share_one_heap
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
 
 
 def launch(request: Request, observer: Observer | None = None, arrays: Any = None) -> Outcome:
     """Train all that is asked for. Any mistake is found before a folder is made."""
-    share_one_heap()
     observer = observer or Observer()
     planner = Planner(observer.track, arrays)
     jobs = planner.plan(request.jobs)
@@ -50,7 +48,6 @@ def launch(request: Request, observer: Observer | None = None, arrays: Any = Non
 
 def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | None = None) -> Outcome:
     """Finish whatever is unfinished in a run's or a sweep's folder."""
-    share_one_heap()
     observer, folder = observer or Observer(), expanded(folder).absolute()
     runs, pending = find_runs(folder), read_pending(folder)
     paths = [word.partition("=")[2] for word in overrides if _moves_data(word)]

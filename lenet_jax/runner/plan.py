@@ -15,6 +15,7 @@ from lenet_jax.models.architecture import Architecture
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.folder import trained_on
 from lenet_jax.results.model_file import StoredModel, read_model
+from lenet_jax.training.checks import check_plugins
 from lenet_jax.training.job import Job
 from lenet_jax.training.tensorboard import tensorboard
 from lenet_jax.training.transfer import transferred
@@ -50,6 +51,7 @@ class Planner:
             raise UserError(f"train.epochs: {job.steps:,} steps is past the limit of {MAX_STEPS:,}. Use fewer epochs.")
         if train.patience is not None and dataset.validation is None:
             raise UserError("train.patience: early stopping needs validation images. Set `data.validation=0.15`.")
+        check_plugins(job)
         if train.tensorboard:
             tensorboard()
         return job

@@ -14,6 +14,7 @@ from lenet_jax.runner.resuming import resumed_job
 from lenet_jax.runtime.hosts import by_leader
 from lenet_jax.runtime.machine import versions
 from lenet_jax.runtime.memory import reusing_memory
+from lenet_jax.runtime.plugin_files import plugin_files
 from lenet_jax.runtime.signals import stopping_on_signals
 from lenet_jax.text import command
 from lenet_jax.training.job import Job
@@ -63,6 +64,7 @@ class Session:
                 folder.write_audit(dataset.findings, dataset.audit.listings if dataset.audit else {})
                 folder.write_config(job.config)
                 self._describe(job, folder, {"alone": len(jobs) == 1}, devices=None)
+                self._record_plugins(job, folder)
                 folder.write_metrics(job.metrics("running"))
 
         by_leader(write)
@@ -89,6 +91,7 @@ class Session:
                         run.write_config(job.config)
                     kinds = [f"{d.platform}: {d.device_kind}" for d in devices.available(job.config)]
                     self._describe(job, run, began, kinds)
+                    self._record_plugins(job, run)
                 return [began.get("alone") for began in earlier] == [True]
 
             try:
@@ -97,6 +100,10 @@ class Session:
                 raise LostPeerError(
                     f"{error}\nTo continue, run on every host: {command('resume', self.folder)}"
                 ) from None
+
+    def _record_plugins(self, job: Job, run: RunFolder) -> None:
+        if job.plugins and (again := run.write_plugins(plugin_files(job.plugins))):
+            self.observer.note(f"The plug-ins have changed since this run began. It goes on with those in {again}.")
 
     def _hold(self, run: RunFolder) -> AbstractContextManager[object]:
         return locked(run.path) if self.writes and run.path != self.folder else nullcontext()

@@ -19,6 +19,7 @@ from lenet_jax.files import write_whole
 from lenet_jax.results.folder import SLURM, RunFolder
 from lenet_jax.results.stored import reading
 from lenet_jax.runner.session import OVER, Session
+from lenet_jax.runtime import plugins, process
 from lenet_jax.runtime.signals import stopping_on_signals
 from lenet_jax.text import command, counted
 from lenet_jax.training.job import Job, by_batch_key
@@ -77,7 +78,8 @@ class SlurmSession(Session):
                     self.observer.advanced(job.steps, None)
 
         with stopping_on_signals(self.stop):
-            self._submit([[folders[job].path for job in task] for task in tasks(list(folders), self.launcher)])
+            paths = [[folders[job].path for job in task] for task in tasks(list(folders), self.launcher)]
+            self._submit(paths, plugins.Parcel.of(entry for job in folders for entry in job.plugins))
             self.observer.started(list(folders), "SLURM")
             try:
                 _wait(self.folder, self.stop, report)
@@ -87,7 +89,7 @@ class SlurmSession(Session):
         if left and not self.stop.is_set():
             self.observer.note(f"Tasks ended with {counted(len(left), 'job')} unfinished. See {self.folder / SLURM}.")
 
-    def _submit(self, tasks: list[list[Path]]) -> None:
+    def _submit(self, tasks: list[list[Path]], parcel: plugins.Parcel) -> None:
         import submitit
 
         launcher = self.launcher
@@ -113,7 +115,7 @@ class SlurmSession(Session):
         }
         executor.update_parameters(**{key: value for key, value in settings.items() if value is not None})
         try:
-            sent = executor.submit_array([Task(self.folder, runs, tuple(self.arguments)) for runs in tasks])
+            sent = executor.submit_array([Task(self.folder, runs, tuple(self.arguments), parcel) for runs in tasks])
         except submitit.core.utils.FailedJobError:  # submitit has already passed on what `sbatch` said.
             raise UserError(
                 "launcher: SLURM refused the tasks, for the reason above. "
@@ -142,8 +144,11 @@ class Task:
     folder: Path
     runs: list[Path]
     arguments: tuple[str, ...]
+    parcel: plugins.Parcel
 
     def __call__(self) -> None:
+        process.take_over()
+        self.parcel.unpack()
         # Training treats all signals alike, but only SIGUSR2 asks for a requeue: `scancel` sends SIGTERM, and so does
         # a pre-emption, which SLURM requeues by itself. Python writes each signal's number to this pipe.
         heard, signals = os.pipe()

@@ -5,27 +5,22 @@ CPU device that takes its own part of the batch through the whole step, so that 
 """
 
 import functools
-import os
 import threading
 from typing import Any
 
-from jaxlib import xla_client
+from lenet_jax.runtime import private
+from lenet_jax.runtime.process import environment
 
 _making = threading.Lock()
 
 
-def shard_devices(count: int, threads: int) -> tuple[Any, ...]:
-    """CPU devices apart from jax's own. XLA's matrix products use all of their threads, whatever the options."""
+def shard_devices(count: int, threads: int) -> tuple[Any, ...] | None:
+    """CPU devices that share this many threads, all of which XLA's matrix products use. None if jax cannot make any."""
     with _making:
         return _devices(count, threads)
 
 
 @functools.cache
-def _devices(count: int, threads: int) -> tuple[Any, ...]:
-    previous, os.environ["PJRT_NPROC"] = os.environ.get("PJRT_NPROC"), str(threads)
-    try:
-        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=count)
-        return tuple(client.devices())
-    finally:
-        del os.environ["PJRT_NPROC"]
-        os.environ.update({"PJRT_NPROC": previous} if previous else {})
+def _devices(count: int, threads: int) -> tuple[Any, ...] | None:
+    with environment({"PJRT_NPROC": str(threads)}):
+        return private.cpu_devices(count)

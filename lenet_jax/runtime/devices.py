@@ -10,6 +10,7 @@ from jax.sharding import Mesh
 from lenet_jax.config.run import Config
 from lenet_jax.errors import UserError
 from lenet_jax.runtime import hosts, settings
+from lenet_jax.runtime.cpu_shards import shard_devices
 from lenet_jax.runtime.machine import cores
 from lenet_jax.text import counted
 
@@ -54,8 +55,8 @@ class Placement:
 
 def available(config: Config) -> list[Any]:
     """The devices that a config may use."""
-    settings.configure()
     hosts.join()
+    settings.configure()
     try:
         devices = jax.devices(None if config.device == "auto" else config.device)
     except RuntimeError as error:
@@ -70,3 +71,16 @@ def available(config: Config) -> list[Any]:
     if config.devices > len(devices) or hosts.several():
         raise UserError(f"devices={config.devices}: jax finds {len(devices)}. Use that number, or devices=auto.")
     return devices[: config.devices]
+
+
+def synchronous(device: Any) -> Any:
+    """For a CPU, a device that computes in the calling thread, so that threads can work side by side."""
+    own = shard_devices(1, cores()) if device.platform == "cpu" else None
+    return own[0] if own else device
+
+
+def default_device() -> Any:
+    """Where jax would put a new array."""
+    settings.configure()
+    (device,) = jax.device_put(np.float32(0)).devices()
+    return synchronous(device)

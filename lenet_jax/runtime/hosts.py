@@ -27,7 +27,6 @@ def join() -> None:
 
     from lenet_jax.runtime import settings
 
-    settings.configure()
     address = os.environ.get("JAX_COORDINATOR_ADDRESS")
     if not address or jax.distributed.is_initialized():
         return
@@ -46,6 +45,7 @@ def join() -> None:
             f"could not join the processes at {address}: {error}\n"
             "Set JAX_NUM_PROCESSES, and a JAX_PROCESS_ID from 0 for each, or unset JAX_COORDINATOR_ADDRESS."
         ) from None
+    settings.configure()
 
 
 def several() -> bool:

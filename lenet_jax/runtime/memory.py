@@ -6,11 +6,10 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import psutil
-
-# glibc's `mallopt` parameters, each with the value for training and its default.
-TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
-SETTINGS = {TRIM_THRESHOLD: (2**31 - 1, 2**17), MMAP_MAX: (0, 2**16)}
+# glibc's `mallopt` parameters, each with its value during training and after it. Left alone, glibc raises the two
+# thresholds to these as a program frees large arrays, but any call of `mallopt` stops that.
+TRIM_THRESHOLD, MMAP_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -3, -4, -8
+SETTINGS = {TRIM_THRESHOLD: (2**31 - 1, 2**26), MMAP_THRESHOLD: (2**25, 2**25), MMAP_MAX: (0, 2**16)}
 SPARE_BYTES = 2**30
 
 
@@ -21,7 +20,7 @@ def _glibc() -> ctypes.CDLL | None:
 
 
 def share_one_heap() -> None:
-    """Have new threads use the main heap, the only one that can keep large blocks. Call it before jax starts any."""
+    """Have new threads use the main heap, the only one that can keep large blocks. This cannot be undone."""
     if libc := _glibc():
         libc.mallopt(ARENA_MAX, 1)
 
@@ -35,7 +34,6 @@ def reusing_memory() -> Iterator[None]:
     if not (libc := _glibc()):
         yield
         return
-    share_one_heap()
     for parameter, (value, _) in SETTINGS.items():
         libc.mallopt(parameter, value)
     try:
@@ -50,6 +48,8 @@ class Allowance:
     """glibc often fails to reuse an aligned block and takes another. This bounds what such blocks keep."""
 
     def __init__(self, scratch_bytes: int) -> None:
+        import psutil
+
         self._process, self._room = psutil.Process(), max(SPARE_BYTES, scratch_bytes)
         self._scratch = scratch_bytes
         self._most = self._process.memory_info().rss + self._room

@@ -72,6 +72,11 @@ class Job:
         """The recipe without its traced numbers. Jobs that differ only in those share one compiled program."""
         return blanked(self.recipe)
 
+    @cached_property
+    def plugins(self) -> tuple[registry.Entry, ...]:
+        """The user's own code that the job needs."""
+        return tuple(dict.fromkeys(registry.plugins_in(self.recipe)))
+
     @property
     def batch_key(self) -> Hashable:
         """Equal for jobs that can train in step, as one population."""

@@ -9,7 +9,7 @@ import psutil
 
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.cpu_shards import shard_devices
-from lenet_jax.runtime.devices import Placement, available
+from lenet_jax.runtime.devices import Placement, available, synchronous
 from lenet_jax.runtime.machine import cores
 from lenet_jax.training.job import Job, Recipe
 
@@ -44,8 +44,10 @@ def place(alike: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False,
         count = cpu_shard_count(job.recipe, cores()) if alone and job.config.devices == "auto" else 1
         threads = _threads(job.recipe, count, cores())
         one_core = threads < 2 * count or _short_loops(job.recipe, count)
-        if count > 1 or threads < cores():
-            return Placement(shard_devices(count, threads), 1, count, streamed, one_core, cpu_shards=True)
+        if (count > 1 or threads < cores()) and (shards := shard_devices(count, threads)):
+            return Placement(shards, 1, count, streamed, one_core, cpu_shards=True)
+    if len(devices) == 1:
+        devices = [synchronous(devices[0])]
     if members == 1:
         return Placement(tuple(devices), shards=len(devices), streamed=streamed, one_core=one_core)
     fit = 1 if cpu else min(BUSY_ACCELERATOR // cost, (memory - data) // _member_bytes(job))

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 
-import psutil
-
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.runtime.machine import cores
+from lenet_jax.runtime.process import more_open_files
 from lenet_jax.training.job import Job, by_batch_key
 from lenet_jax.training.loop import train_population
 from lenet_jax.training.observer import Observer
@@ -69,9 +68,9 @@ class Scheduler:
             self._train(*population)
 
     def _train(self, jobs: Sequence[Job], placement: Placement) -> None:
-        if len(jobs) > 1:
-            _allow_more_open_files()
         with ExitStack() as held:
+            if len(jobs) > 1:
+                held.enter_context(more_open_files())
             for job in jobs:
                 held.enter_context(self._hold(self._folders[job]))
             runs = [RunRecorder(job, self._folders[job], self._observer) for job in jobs]
@@ -107,13 +106,6 @@ class Scheduler:
             for run in left:
                 run.fail(UserError(OUT_OF_MEMORY) if exhausted else error)
         return []
-
-
-def _allow_more_open_files() -> None:
-    """Each member holds a lock, and a population on several devices can pass Linux's default of 1,024 files."""
-    if psutil.LINUX:
-        _, most = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
-        psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (most, most))
 
 
 def _parts(jobs: Sequence[Job], size: int) -> list[Sequence[Job]]:

@@ -13,10 +13,7 @@ from lenet_jax.errors import UserError
 
 
 @pytest.fixture(autouse=True)
-def _registered(monkeypatch):
-    for kind in registry.KINDS:
-        monkeypatch.setattr(kind, "_entries", dict(kind.entries))
-
+def _registered(_own_registry):
     @lenet_jax.layer("gate")
     class Gate(nn.Module):
         ratio: int = 4

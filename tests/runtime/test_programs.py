@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 from pathlib import Path
 
 import jax
@@ -6,7 +8,8 @@ import numpy as np
 import pytest
 
 import lenet_jax
-from lenet_jax.runtime import programs
+from lenet_jax.runtime import private, programs
+from lenet_jax.runtime.cpu_shards import shard_devices
 
 
 @pytest.fixture
@@ -43,8 +46,36 @@ def test_whatever_could_change_a_program_makes_a_new_one(traces, monkeypatch):
     assert traces() == 1
     monkeypatch.setattr(programs, "versions", lambda: {"jax": "another release"})
     assert traces() == 1
-    monkeypatch.setattr(programs, "_source", lambda: "other code")
-    assert traces() == 1
+    for module, name in ((programs, "cores"), (private, "hardware"), (private, "xla_flags")):
+        monkeypatch.setattr(module, name, lambda *_: "another")
+        assert [traces(), traces()] == [1, 0], name
+
+
+def test_an_edit_to_any_package_that_uses_jax_makes_a_new_program(traces, tmp_path, monkeypatch):
+    source = shutil.copytree(
+        programs.SOURCE, tmp_path / "source", ignore=shutil.ignore_patterns("mnist", "__pycache__")
+    )
+    monkeypatch.setattr(programs, "SOURCE", source)
+    monkeypatch.setattr(lenet_jax, "_IMPORTED_AT", float("inf"))
+    using_jax = [
+        file for file in source.rglob("*.py") if re.search(r"^\s*(import|from) jax", file.read_text("utf-8"), re.M)
+    ]
+    one_of_each = {file.parent: file for file in using_jax}
+    assert len(one_of_each) > 3
+    traces()
+
+    for file in one_of_each.values():
+        file.write_bytes(file.read_bytes() + b"# Edited.")
+        assert [traces(), traces()] == [1, 0], file
+
+
+def test_the_real_flags_and_hardware_tell_machines_apart():
+    assert b"xla_cpu_disable_loop_unrolling" in private.xla_flags()
+    assert private.hardware(shard_devices(1, 1)) != private.hardware(shard_devices(2, 2))
+
+
+def test_an_option_that_xla_no_longer_knows_is_left_out(traces):
+    assert traces(xla_gone=True, xla_cpu_scheduler_type="GONE") == 1
 
 
 def test_the_cache_is_left_alone_if_the_source_was_edited_after_the_import(traces, monkeypatch):

@@ -8,7 +8,7 @@ from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.model_file import read_model
 from lenet_jax.runner.launch import launch
-from lenet_jax.runner.plan import plan
+from lenet_jax.runner.plan import Planner
 
 # An epoch is 8 steps: seven of 7 images and one of 1. In chunks of 3, a run can stop in the middle of one.
 EXAMPLES, BATCH, STEPS, CHUNK = 50, 7, 8, 3
@@ -53,7 +53,7 @@ def write_experiment(path, settings, data):
 
 
 def jobs(*arguments):
-    return plan(compose(arguments).jobs)
+    return Planner().plan(compose(arguments).jobs)
 
 
 def train(folder, *arguments, observer=None):

@@ -12,7 +12,7 @@ import submitit
 from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import find_runs
 from lenet_jax.runner import slurm
-from lenet_jax.runner.plan import plan
+from lenet_jax.runner.plan import Planner
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
 
@@ -100,7 +100,7 @@ def test_a_cancelled_task_is_not_requeued_and_resume_keeps_or_changes_the_launch
 def test_a_task_holds_only_jobs_that_share_a_compilation(settings, sizes):
     request = compose(["-m", "seed=range(5)", "optim=sgd,adam", *TINY, "launcher=slurm", *settings])
 
-    tasks = slurm.tasks(plan(request.jobs), request.launcher)
+    tasks = slurm.tasks(Planner().plan(request.jobs), request.launcher)
 
     assert list(map(len, tasks)) == sizes
     assert all(len({job.config.optim.name for job in task}) == 1 for task in tasks)

@@ -1,0 +1,49 @@
+"""Settings of the whole process that are not jax's. No jax."""
+
+import gc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+
+def take_over() -> None:
+    """Make the settings that cannot be undone. Only a command may, since it has the process to itself."""
+    from lenet_jax.runtime.memory import share_one_heap
+
+    # Importing jax makes a million objects that all stay alive. Collecting less often, and not at exit, saves 0.4 s.
+    gc.set_threshold(200_000)
+    share_one_heap()
+
+
+def skip_last_collection() -> None:
+    gc.freeze()
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a while."""
+    previous = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(previous)
+
+
+@contextmanager
+def more_open_files() -> Iterator[None]:
+    """Each run holds a lock, and a population on several devices can pass Linux's default of 1,024 files."""
+    import psutil
+
+    if not psutil.LINUX:
+        yield
+        return
+    process = psutil.Process()
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (limits[1], limits[1]))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_NOFILE, limits)
