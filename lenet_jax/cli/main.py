@@ -11,6 +11,7 @@ from typing import NoReturn
 from lenet_jax.cli.terminal import discard, note
 from lenet_jax.errors import LostPeerError, UserError
 from lenet_jax.runtime import plugins, process
+from lenet_jax.runtime.plugin_files import own_traceback
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
 SUBCOMMANDS = ("inspect", "reproduce", "compare", "resume", "predict", "evaluate", "export")
@@ -41,7 +42,7 @@ def main(arguments: Sequence[str]) -> int:
         note("Interrupted.")
         _abandon(130)
     except Exception as error:
-        trace = plugins.own_traceback(error)
+        trace = own_traceback(error)
         if not (trace or isinstance(error, OSError)):
             raise
         note(trace or f"Error: {error}", style="red")

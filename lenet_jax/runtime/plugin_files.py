@@ -1,18 +1,53 @@
-"""The source of a run's plug-ins, which its folder keeps as a record."""
+"""Where users' own code is: for its tracebacks, and for the copy that a run keeps. No jax."""
 
 import functools
 import inspect
 import linecache
+import sys
+import traceback
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lenet_jax.config.registry import Entry
-from lenet_jax.runtime.plugins import loaded_files, source_file
+if TYPE_CHECKING:
+    from lenet_jax.config.registry import Entry
 
 DEFINITIONS = "definitions.py"
 
+loaded_files: dict[Path, dict[Path, bytes]] = {}
+"""For each file that an option named: its content, and that of the modules that it imported from beside itself."""
+module_files: set[str] = set()
+"""The file of each module that an option named."""
+
+
+def registered() -> list["Entry"]:
+    """The user's entries, of all kinds."""
+    from lenet_jax.config.registry import KINDS
+
+    return [entry for kind in KINDS for entry in kind.plugins.values()]
+
+
+def own_traceback(error: BaseException) -> str | None:
+    """An error's traceback from where it enters a plug-in. None if it never does."""
+    files = {str(path) for path in (*loaded_files, *module_files, *map(source_file, registered()))}
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename not in files:
+        trace = trace.tb_next
+    if not (trace or (isinstance(error, SyntaxError) and error.filename in files)):
+        return None
+    text = "".join(traceback.format_exception(type(error), error, trace))
+    return f"A plug-in raised an error.\n{text.rstrip()}"
+
+
+def source_file(entry: "Entry") -> Path | None:
+    """The file that defines an entry. In a notebook, this is the name of its cell."""
+    if inspect.isclass(entry.code) and (file := getattr(sys.modules.get(entry.code.__module__), "__file__", None)):
+        return Path(file)
+    function = inspect.unwrap(entry.code.__call__ if inspect.isclass(entry.code) else entry.code)
+    return Path(function.__code__.co_filename) if hasattr(function, "__code__") else None
+
 
 @functools.lru_cache(maxsize=8)
-def plugin_files(entries: tuple[Entry, ...]) -> dict[str, bytes]:
+def plugin_files(entries: tuple["Entry", ...]) -> dict[str, bytes]:
     """Contents by relative path: each file that defines one of these entries, with the helpers that it imported.
 
     Of a script or a notebook only the definitions are kept, since the rest may be private, and folders get passed on.
@@ -36,7 +71,7 @@ def plugin_files(entries: tuple[Entry, ...]) -> dict[str, bytes]:
     return files
 
 
-def _definition(entry: Entry, path: Path | None) -> str:
+def _definition(entry: "Entry", path: Path | None) -> str:
     try:
         return inspect.getsource(entry.code)
     except (OSError, TypeError):  # Python finds no class in a notebook, though it does find its methods.

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import inspect
 import os
 import sys
 import traceback
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from lenet_jax.errors import UserError
 from lenet_jax.files import expanded
 from lenet_jax.runtime import hosts
+from lenet_jax.runtime.plugin_files import loaded_files, module_files, registered, source_file
 from lenet_jax.runtime.process import environment
 from lenet_jax.text import CARRIED_OPTIONS
 
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 
 OPTION = "--plugin"
 ENTRY_POINTS = "lenet_jax.plugins"
-
-loaded_files: dict[Path, dict[Path, bytes]] = {}
-"""For each file that an option named: its content, and that of the modules that it imported from beside itself."""
-_module_files: set[str] = set()
 
 
 def split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -58,34 +54,14 @@ def load(sources: Sequence[str] = (), installed: bool = True) -> None:
     sources = list(dict.fromkeys(str(expanded(name).absolute()) if _is_file(name) else name for name in sources))
     owners: dict[tuple[str, str], str] = {}
     for source in sources:
-        before = set(_entries())
+        before = set(registered())
         with _before_jax_starts():
             _run_file(Path(source)) if _is_file(source) else _import(source)
-        for entry in set(_entries()) - before:
+        for entry in set(registered()) - before:
             if (owner := owners.setdefault((entry.kind.noun, entry.name), source)) != source:
                 raise UserError(f"{source}: the {entry.kind.noun} `{entry.name}` is in {owner} too. Rename one.")
     if sources:
         CARRIED_OPTIONS[:] = [word for source in sources for word in (OPTION, source)]
-
-
-def own_traceback(error: BaseException) -> str | None:
-    """An error's traceback from where it enters a plug-in. None if it never does."""
-    files = {str(path) for path in (*loaded_files, *_module_files, *map(source_file, _entries()))}
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_code.co_filename not in files:
-        trace = trace.tb_next
-    if not (trace or (isinstance(error, SyntaxError) and error.filename in files)):
-        return None
-    text = "".join(traceback.format_exception(type(error), error, trace))
-    return f"A plug-in raised an error.\n{text.rstrip()}"
-
-
-def source_file(entry: "Entry") -> Path | None:
-    """The file that defines an entry. In a notebook, this is the name of its cell."""
-    if inspect.isclass(entry.code) and (file := getattr(sys.modules.get(entry.code.__module__), "__file__", None)):
-        return Path(file)
-    function = inspect.unwrap(entry.code.__call__ if inspect.isclass(entry.code) else entry.code)
-    return Path(function.__code__.co_filename) if hasattr(function, "__code__") else None
 
 
 @dataclass(frozen=True)
@@ -107,12 +83,6 @@ class Parcel:
         load(self.sources)
         for noun, name, code in self.defined:
             getattr(registry, noun)(name)(code)
-
-
-def _entries() -> list["Entry"]:
-    from lenet_jax.config.registry import KINDS
-
-    return [entry for kind in KINDS for entry in kind.plugins.values()]
 
 
 def _is_file(source: str) -> bool:
@@ -154,7 +124,7 @@ def _import(name: str) -> None:
     if not found:
         raise UserError(f"{OPTION} {name}: there is no such module. Install it, or give a file: {name}.py")
     if found.origin:
-        _module_files.add(found.origin)
+        module_files.add(found.origin)
     importlib.import_module(name)
 
 

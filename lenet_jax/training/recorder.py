@@ -15,7 +15,8 @@ from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.results.wording import AGAINST_DIVERGENCE
-from lenet_jax.runtime import hosts, plugins
+from lenet_jax.runtime import hosts
+from lenet_jax.runtime.plugin_files import own_traceback
 from lenet_jax.training.history import History
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
@@ -116,7 +117,7 @@ class RunRecorder:
         with suppress(OSError):
             self._log("".join(traceback.format_exception(error)))
         short = str(error) if plain else f"{type(error).__name__}: {error}"
-        self.end("failed", short if isinstance(error, UserError) else plugins.own_traceback(error) or short)
+        self.end("failed", short if isinstance(error, UserError) else own_traceback(error) or short)
 
     def end(self, status: Status, message: str | None = None, **scores: Any) -> None:
         """Write metrics.json, which marks the run as over, and tell the observer."""

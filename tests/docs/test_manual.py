@@ -71,6 +71,8 @@ def home(tmp_path_factory, _small):
         shutil.copy(folder / "photos/0/0.png", folder / name)
     example = next(block for kind, block in FENCED.findall(PAGES[ROOT / "docs/configuration.md"]) if kind == "yaml")
     (folder / "my/file.yaml").write_text(example, encoding="utf-8")
+    plugin = next(block for kind, block in FENCED.findall(PAGES[ROOT / "docs/plugins.md"]) if kind == "python")
+    (folder / "mine.py").write_text(plugin, encoding="utf-8")
     assert main([f"hydra.run.dir={folder / 'outputs/DATE/TIME'}"]) == 0
     assert main(["optim.lr=interval(0.01,0.1)", "search.trials=2", f"hydra.sweep.dir={folder / 'FOLDER'}"]) == 0
     shutil.copytree(folder / "outputs/DATE/TIME", folder / "RUN")
@@ -78,6 +80,7 @@ def home(tmp_path_factory, _small):
     return folder
 
 
+@pytest.mark.usefixtures("_own_registry")
 @pytest.mark.parametrize("words", commands(), ids=" ".join)
 def test_a_command_of_the_manual_runs(cli, home, tmp_path, monkeypatch, words):
     shutil.copytree(home, tmp_path, dirs_exist_ok=True)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import submitit
 
+import lenet_jax
 from lenet_jax.config.compose.request import compose
 from lenet_jax.results.folder import find_runs
 from lenet_jax.runner import slurm
@@ -113,3 +114,16 @@ def test_without_a_cluster_the_launcher_is_refused_before_a_folder_is_made(cli, 
 
     assert (result.code, list(Path().iterdir())) == (2, [])
     assert "`sbatch` is not here" in result.err
+
+
+@pytest.mark.usefixtures("_own_registry")
+def test_a_task_gets_the_plugins_of_a_file_and_those_of_the_script(cli, cluster):
+    code = "import lenet_jax, optax\nlenet_jax.optimizer('mine')(lambda lr=0.1: optax.sgd(lr))"
+    Path("mine.py").write_text(code, encoding="utf-8")
+    exec("import lenet_jax\nlenet_jax.loss('gap')(lambda a, b: ((a - b) ** 2).mean(1))", {"__name__": "__main__"})
+    words, rows = [*TINY, "train.epochs=2", "optim=mine", "train.loss=gap", "launcher=slurm"], []
+
+    run = lenet_jax.train(*words, "--plugin", "mine.py", progress=False, on_epoch=rows.append)
+
+    assert len(rows) == run.metrics.epochs == 2
+    assert sorted(path.name for path in (run.folder / "plugins").iterdir()) == ["definitions.py", "mine.py"]
