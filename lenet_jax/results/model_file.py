@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from lenet_jax.config import registry
 from lenet_jax.config.data import Preprocessing
@@ -47,7 +47,7 @@ def read_model(path: Path | str) -> StoredModel:
         classes = description["classes"]
         if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
             raise ValueError("its classes are not a list of names")
-        model = _model(description["model"])
+        model = TypeAdapter(registry.Model).validate_python(description["model"])
         preprocessing = Preprocessing.model_validate(description["preprocessing"])
         stored = StoredModel(model, preprocessing, tuple(classes), weights, description["views"])
         _check(stored)
@@ -62,15 +62,6 @@ def read_model(path: Path | str) -> StoredModel:
             if not np.isfinite(weight).all():
                 raise ValueError(f"{name} holds numbers that are not finite")
     return stored
-
-
-def _model(description: object) -> registry.Model:
-    try:
-        return TypeAdapter(registry.Model).validate_python(description)
-    except ValidationError as error:
-        if unknown := [detail["msg"] for detail in error.errors() if detail["type"] == "unknown_entry"]:
-            raise UserError(" ".join(dict.fromkeys(unknown))) from None
-        raise
 
 
 def _model_file(path: Path) -> Path:

@@ -8,7 +8,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lenet_jax.errors import UserError
-from lenet_jax.runtime.plugin_files import own_traceback
 from lenet_jax.text import listed
 
 FORMAT_VERSION = 2
@@ -32,8 +31,6 @@ def reading(path: Path, *errors: type[Exception], limit: int | None = MAX_TEXT_B
     except OSError as error:
         raise UserError(f"{path}: the file cannot be read ({error.strerror or error}).") from None
     except damage as error:
-        if own_traceback(error):
-            raise
         _refuse_without_plugins(path, error)
         raise UserError(
             f"{path}: the file is damaged, or is not from lenet_jax ({_cause(error)}). Copy it again, or train anew."
