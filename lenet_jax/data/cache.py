@@ -19,7 +19,7 @@ from lenet_jax.data.readers.source import Options
 from lenet_jax.data.scratch import NoRoomError, mapped, scratch_file
 from lenet_jax.files import cache_folder, replacing
 
-VERSION = 4  # Raise it when a reader or the decoder changes its result.
+VERSION = 5  # Raise it when a reader or the decoder changes its result.
 _ARRAYS = ("labels", "parts", "hashes", "moments", "signatures", "copies", "subfolders", "column")
 _CHECKED_BYTES = 2**29
 

@@ -7,16 +7,20 @@ Only pictures in the same leaf of a random projection tree are compared, for sev
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lenet_jax.data.pixels.signatures import LENGTH, MIRROR, UNIT
+from lenet_jax.data.scratch import pieces
 
 _LEAF = 160  # The most pictures that are compared with each other.
 _FEWEST_TREES, _MOST_TREES = 3, 24
 _PICTURES_IN_ALL_TREES = 200_000  # Smaller sets can afford more trees.
 _NEAREST_REFERENCE, _FARTHEST_REFERENCE = 10, 40
-_SAMPLE, _LOWEST_RANK = 2048, 3
+_SAMPLES, _LOWEST_RANK = (256, 2048), 3
+_AT_ONCE = 512
 # A copy's distance, as a share of the distance to other neighbours, is at most _SLOPE times the latter, within bounds.
 _SLOPE, _TIGHTEST, _LOOSEST = 0.4, 0.18, 0.45
 _INDEX_BITS, _PROJECTION_BITS = 26, 17
@@ -32,7 +36,8 @@ def near_copies(hashes: np.ndarray, signatures: np.ndarray, labels: np.ndarray) 
     reference = np.clip(
         len(first) // max(1, int(np.count_nonzero(class_sizes))) // 3, _NEAREST_REFERENCE, _FARTHEST_REFERENCE
     )
-    groups = joined(len(first), *_close_pairs(signatures[first], int(reference)))
+    with threadpool_limits(1, "blas"):  # On a busy machine, its threads make small products ten times as slow.
+        groups = joined(len(first), *_close_pairs(signatures[first], int(reference)))
     look_alike = np.isin(groups, _most_of_a_class(groups, labels, class_sizes))
     return np.where(look_alike, np.arange(len(first)), groups)[distinct]
 
@@ -62,10 +67,14 @@ def _close_pairs(signatures: np.ndarray, reference: int) -> np.ndarray:
     trees = np.clip(_PICTURES_IN_ALL_TREES // count, _FEWEST_TREES, _MOST_TREES)
     candidates = [_candidates(*leaf) for _ in range(trees) for leaf in _leaves(signatures, random)]
     first, second, distances = map(np.concatenate, zip(*candidates, strict=True))
-    rows = np.union1d(first, second)
-    limits = np.zeros(count)
-    limits[rows] = _limit(_crowding(signatures, rows, reference))
-    return np.stack([first, second])[:, distances < np.minimum(limits[first], limits[second])]
+    rank = max(reference * min(_SAMPLES[-1], count) // count, _LOWEST_RANK)
+    # A part of the sample can only overstate the distance, so what it rules out, the whole would too.
+    for size in _SAMPLES:
+        rows, limits = np.flatnonzero(np.bincount(np.concatenate([first, second]))), np.zeros(count)
+        limits[rows] = _limit(_crowding(signatures[rows], signatures[:size], rank))
+        close = distances < np.minimum(limits[first], limits[second])
+        first, second, distances = first[close], second[close], distances[close]
+    return np.stack([first, second])
 
 
 def _leaves(signatures: np.ndarray, random: np.random.RandomState) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -73,20 +82,25 @@ def _leaves(signatures: np.ndarray, random: np.random.RandomState) -> Iterator[t
     count = len(signatures)
     depth = ((count - 1) // _LEAF).bit_length()
     directions = random.choice([-1, 1], (depth + 1, LENGTH))
-    even, odd = (
-        np.einsum("ij,kj->ki", signatures, (directions * (sign == MIRROR)).astype(np.int16)) for sign in (1, -1)
-    )
+    halves = np.concatenate([directions * (MIRROR == 1), directions * (MIRROR == -1)]).astype(np.float32)
+    even, odd = np.split(np.hstack([halves @ piece.astype(np.float32).T for piece in pieces(signatures, _AT_ONCE)]), 2)
     # Of a picture and its mirror image, both take the form that leans along the spare direction.
-    mirrored = odd[depth] < 0
-    projections = even + np.where(mirrored, -odd, odd)
+    leaning = np.where(odd[depth] < 0, np.int8(-1), np.int8(1))
+    projections = (even + odd * leaning).astype(np.int64) + 2 ** (_PROJECTION_BITS - 1)
     rows = np.arange(count)
     for level in range(depth):
-        node = np.arange(count) * 2**level // count
-        along = projections[level, rows].astype(np.int64) + 2 ** (_PROJECTION_BITS - 1)
-        rows = np.sort((node << _PROJECTION_BITS | along) << _INDEX_BITS | rows) % 2**_INDEX_BITS
-    signs = np.stack([np.ones(LENGTH), MIRROR]).astype(np.float32)
-    for leaf in np.split(rows, -(-np.arange(1, 2**depth) * count // 2**depth)):
-        yield leaf, signatures[leaf] * signs[mirrored[leaf].astype(int)]
+        nodes = np.arange(2**level).repeat(np.diff(_borders(count, level)))
+        keys = (nodes << _PROJECTION_BITS | projections[level][rows]) << _INDEX_BITS | rows
+        rows = np.sort(keys) & (2**_INDEX_BITS - 1)
+    leant = signatures[rows]
+    leant[leaning[rows] < 0] *= MIRROR.astype(np.int8)
+    for start, end in pairwise(_borders(count, depth).tolist()):
+        yield rows[start:end], leant[start:end].astype(np.float32)
+
+
+def _borders(count: int, level: int) -> np.ndarray:
+    """Where each node of a tree's level starts, and where the last ends."""
+    return np.arange(2**level + 1) * count // 2**level
 
 
 def _candidates(rows: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -94,26 +108,23 @@ def _candidates(rows: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.n
     distances = _distances(vectors, vectors)
     limits = _limit(distances.sum(axis=1, dtype=np.float64) / len(rows)).astype(np.float32)
     first, second = np.divmod(np.flatnonzero(distances < limits[:, None]), len(rows))
-    first, second = first[first < second], second[first < second]
-    return rows[first], rows[second], distances[first, second]
+    found = distances[first, second]
+    both = (first < second) & (found < limits[second])
+    return rows[first[both]], rows[second[both]], found[both]
 
 
-def _crowding(signatures: np.ndarray, rows: np.ndarray, reference: int) -> np.ndarray:
-    """The distance from each of these rows to its neighbour of rank `reference`, judged from a sample."""
-    sample = signatures[:_SAMPLE].astype(np.float32)
-    rank = min(max(reference * len(sample) // len(signatures), _LOWEST_RANK), len(sample) - 1)
-    crowding = np.empty(len(rows))
-    for start in range(0, len(rows), _LEAF):
-        distances = _distances(signatures[rows[start : start + _LEAF]].astype(np.float32), sample)
-        crowding[start : start + _LEAF] = np.partition(distances, rank, axis=1)[:, rank]
-    return crowding
+def _crowding(signatures: np.ndarray, sample: np.ndarray, rank: int) -> np.ndarray:
+    """The distance from each signature to its neighbour of this rank in the sample."""
+    sample, rank = sample.astype(np.float32), min(rank, len(sample) - 1)
+    distances = (_distances(piece.astype(np.float32), sample) for piece in pieces(signatures, _LEAF))
+    return np.concatenate([np.zeros(0), *(np.partition(each, rank, axis=1)[:, rank].copy() for each in distances)])
 
 
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Squared, as all distances here are. They are exact in float32."""
     distances = first @ (-2 * second).T
-    distances += np.einsum("ij,ij->i", second, second)
-    distances += np.einsum("ij,ij->i", first, first)[:, None]
+    distances += np.vecdot(second, second)
+    distances += np.vecdot(first, first)[:, None]
     return distances
 
 

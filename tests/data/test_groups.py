@@ -39,7 +39,8 @@ def share_grouped(dataset):
 def test_a_signature_is_the_weighted_start_of_scipys_cosine_transform():
     image = np.asarray(scenes(1)[0].convert("L"))
     frequency = np.hypot(*np.indices((9, 9)))
-    waves = (dctn(image * 1.0)[:9, :9] * frequency)[(frequency > 0) & (frequency < 9)]
+    slanted = np.indices((9, 9)).all(axis=0)
+    waves = (dctn(image * 1.0)[:9, :9] * frequency * np.where(slanted, 1, 0.375))[(frequency > 0) & (frequency < 9)]
 
     found = signatures(image[None, ..., None])[0]
 

@@ -12,6 +12,8 @@ _WAVES = 9  # Along each axis.
 _DOWN, _ACROSS = np.indices((_WAVES, _WAVES)).reshape(2, -1)
 _FREQUENCY = np.sqrt(_DOWN**2 + _ACROSS**2)
 _GREY = np.flatnonzero((_FREQUENCY > 0) & (_FREQUENCY < _WAVES))
+# Finer waves are fainter in all pictures, but tell them apart best. Level and upright ones may be a horizon or a frame.
+_WEIGHTS = _FREQUENCY * np.where(_DOWN * _ACROSS == 0, 0.375, 1)
 _COLOUR = np.flatnonzero(_FREQUENCY <= 1)
 
 LENGTH = len(_GREY) + 2 * len(_COLOUR)
@@ -30,8 +32,7 @@ def signatures(images: np.ndarray) -> np.ndarray:
     """int8 [count, LENGTH], for uint8 [count, height, width, channels]."""
     waves = _waves(images)
     grey = waves.sum(axis=1) // waves.shape[1]
-    # Finer waves are fainter in all pictures, but tell them apart best.
-    detail = np.rint(grey[:, _GREY] * _FREQUENCY[_GREY])
+    detail = np.rint(grey[:, _GREY] * _WEIGHTS[_GREY])
     contrast = np.sqrt(np.einsum("ij,ij->i", detail, detail))[:, None]
     result = np.zeros((len(images), LENGTH))
     result[:, : len(_GREY)] = detail / np.maximum(contrast, _LEAST_CONTRAST)
