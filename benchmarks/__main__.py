@@ -12,11 +12,12 @@ from benchmarks.processes import ProgramError
 from benchmarks.rivals import PEERS
 from benchmarks.rows import ROWS
 from benchmarks.suites.costs import augment, stream, versions
-from benchmarks.suites.rates import gpu, record, steps
+from benchmarks.suites.rates import flax, gpu, record, steps
 from benchmarks.suites.waits import inference, png, process, sweep
 
 SUITES = {
-    suite.__name__: suite for suite in (steps, process, png, sweep, inference, versions, augment, stream, record, gpu)
+    suite.__name__: suite
+    for suite in (steps, flax, process, png, sweep, inference, versions, augment, stream, record, gpu)
 }
 ROW_NAMES = (*ROWS, "evaluate", "predict", "digits", "photos", "population", "seeds")
 PRECISIONS = ("float32", "bfloat16")

@@ -39,6 +39,20 @@ def record(bench: Bench) -> None:
     table.add("`mnist_fast`; the record's recipe", race({PRODUCT: ours.time_step}, others, bench.repeats))
 
 
+def flax(bench: Bench) -> None:
+    """A step of `cifar_cnn` as a user's plain Flax module, against the layer list and the peers."""
+    peers, row = bench.peers(), ROWS["cifar_cnn"]
+    words, data = prepare(bench, "cifar_cnn", row)
+    plugin = "--plugin", str(Path(__file__).parents[1] / "flax_cnn.py"), "model=flax_cnn"
+    layers = bench.product("flax_layers", *words)
+    module = bench.product("flax_module", *prepare(bench, "cifar_cnn", row._replace(recipe=plugin))[0])
+    layers.time_step()  # The peers read their network from this run's folder.
+    others = {name: partial(bench.rivals.time_step, name, layers, data) for name in peers}
+    table = bench.table("A training step of a user's Flax module", "microseconds", peers)
+    for name, product in (("As a Flax module", module), ("As a layer list", layers)):
+        table.add(name, race({PRODUCT: product.time_step}, others, bench.repeats))
+
+
 def gpu(bench: Bench) -> None:
     """One step of one model on a GPU, alone and among 256; and 256 seeds as a whole process."""
     peers, count = bench.peers(GPU_PEERS), bench.scaled(POPULATION, least=2)
