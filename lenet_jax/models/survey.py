@@ -31,6 +31,7 @@ from lenet_jax.models.layers.batch_norm import BatchNorm
 from lenet_jax.models.sequential import Network, Sequential, mode_arguments, module_for
 from lenet_jax.models.weights import CONSTANTS, PARAMS, Declared, declaring
 from lenet_jax.runtime import settings
+from lenet_jax.runtime.process import environment
 
 Path = tuple[str, ...]
 
@@ -38,7 +39,6 @@ Path = tuple[str, ...]
 @functools.lru_cache(maxsize=256)
 def survey(model: Model, image: Shape, classes: int) -> Survey:
     """A mistake in a config or in a shape is a `UserError`. Any other error keeps its traceback."""
-    settings.configure()  # A user's module may compute with jax as it is traced.
     watcher, weights = _Watcher(classes), {}
 
     def trace(images: jax.Array) -> None:
@@ -56,7 +56,8 @@ def survey(model: Model, image: Shape, classes: int) -> Survey:
                 _check_logits(jax.eval_shape(evaluate, variables, images), classes)
 
     try:
-        jaxpr = jax.make_jaxpr(trace)(jax.ShapeDtypeStruct((ANY_BATCH, *image), np.float32))
+        with environment(settings.xla_variables()):  # No device is started here, unless a user's module does so.
+            jaxpr = jax.make_jaxpr(trace)(jax.ShapeDtypeStruct((ANY_BATCH, *image), np.float32))
     except UserError as error:
         raise UserError(f"{_key(model, watcher.running)}: {error}") from None
     operations = list(every_operation(flattened(jaxpr)))
