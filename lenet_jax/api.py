@@ -1,6 +1,5 @@
 """The Python API: `train`, `load` and `compare`."""
 
-import html
 import os
 import warnings
 from collections import Counter
@@ -96,9 +95,9 @@ class Run:
         return f"<Run {'; '.join(f'{name.lower()} {value}' for name, value in self._facts().items())}>"
 
     def _repr_html_(self) -> str:
-        cells = ((html.escape(name), html.escape(value)) for name, value in self._facts().items())
-        row = '<tr><th style="text-align: left">{}</th><td style="text-align: left">{}</td></tr>'
-        return f"<table>{''.join(row.format(*pair) for pair in cells)}</table>"
+        from lenet_jax.results.pages.run import run_fragment
+
+        return run_fragment(self._facts(), self._record if self._is_recorded else None)
 
     @cached_property
     def _classifier(self) -> Classifier:
@@ -135,7 +134,8 @@ class Run:
             model = f"{stored.model.name}, {counted(stored.architecture.parameters, 'parameter')}"
             return {"Model": model, "Classes": listed(stored.classes, 10), "Path": str(self._path)}
         metrics = self.metrics
-        facts = {
+        facts = {"Name": self.config.run.name} if self.config.run.name else {}
+        facts |= {
             "Model": f"{self.config.model.name}, {counted(metrics.parameters, 'parameter')}",
             "Data": f"{self.config.data.name}, {counted(len(metrics.classes), 'class')}",
             "Training": f"{metrics.status}, {counted(metrics.epochs, 'epoch')} in {metrics.seconds.total:.1f} s",

@@ -14,7 +14,7 @@ from lenet_jax.runtime import plugins, process
 from lenet_jax.runtime.plugin_files import own_traceback
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
-SUBCOMMANDS = ("inspect", "reproduce", "compare", "resume", "predict", "evaluate", "export")
+SUBCOMMANDS = ("inspect", "reproduce", "runs", "compare", "report", "resume", "predict", "evaluate", "export")
 ONLY_READ_RECORDS = ("compare", "runs")
 
 

@@ -54,12 +54,12 @@ def show_comparison(comparison: "Comparison") -> None:
             say(heading, style="bold")
         if lines:
             say("\n".join([*lines, ""]))
-    show_skipped(comparison)
+    show_skipped(comparison.skipped)
 
 
-def show_skipped(comparison: "Comparison") -> None:
+def show_skipped(reasons: Sequence[str]) -> None:
     """List on standard error the folders that were left out."""
-    for reason in comparison.skipped:
+    for reason in reasons:
         note(shown(f"Left out: {reason}"), style="yellow")
 
 

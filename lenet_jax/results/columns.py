@@ -1,12 +1,65 @@
-"""Tables as aligned text."""
+"""Tables as columns of cells, and as aligned text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
 from lenet_jax.text import printable
 
 GAP = 2
+
+
+class Cell(NamedTuple):
+    """What a cell shows, the number that it sorts by, if any, and the run folders that it leads to."""
+
+    text: str
+    number: float | None = None
+    folders: Sequence[Path] = ()
+
+    @classmethod
+    def of_folders(cls, folders: Sequence[Path]) -> "Cell":
+        """Jobs of one sweep are written as a shell takes them: `sweep/{0,3,6}` or `sweep/{0..4}`."""
+        parents: dict[Path, list[str]] = {}
+        for folder in map(nearby, folders):
+            parents.setdefault(folder.parent, []).append(folder.name)
+        return cls(" ".join((parent / _braced(names)).as_posix() for parent, names in parents.items()), None, folders)
+
+
+class Column(NamedTuple):
+    """Its `kind` says where a page puts it, and `side` is `<` or `>`."""
+
+    title: str
+    cells: Sequence[Cell]
+    kind: Literal["place", "score", "verdict", "setting", "detail", "folders"] = "detail"
+    side: str = "<"
+
+    @property
+    def empty(self) -> bool:
+        return not any(cell.text for cell in self.cells)
+
+
+def numbered(numbers: Iterable[int]) -> list[Cell]:
+    return [Cell(f"{number:,}", number) for number in numbers]
+
+
+def text_rows(columns: Sequence[Column]) -> tuple[list[list[str]], str]:
+    """The header and the rows as text, and the side of each column."""
+    texts = ([column.title, *(cell.text for cell in column.cells)] for column in columns)
+    return [list(row) for row in zip(*texts, strict=True)], "".join(column.side for column in columns)
+
+
+def nearby(path: Path) -> Path:
+    """The path from the current folder, if it lies under that."""
+    return path.relative_to(Path.cwd()) if path.is_absolute() and path.is_relative_to(Path.cwd()) else path
+
+
+def _braced(names: list[str]) -> str:
+    first = int(names[0]) if names[0].isdecimal() else 0
+    if len(names) > 3 and names == [str(first + step) for step in range(len(names))]:
+        return f"{{{names[0]}..{names[-1]}}}"
+    return names[0] if len(names) == 1 else f"{{{','.join(names)}}}"
 
 
 def shown(text: str, encoding: str = "utf-8") -> str:

@@ -28,7 +28,6 @@ from lenet_jax.text import csv_text, natural, printable
 
 if TYPE_CHECKING:
     from lenet_jax.config.run import Config
-    from lenet_jax.results.model_file import StoredModel
 
 OUTPUTS = Path("outputs")
 CONFIG = "config.yaml"
@@ -153,8 +152,9 @@ class RunFolder:
     def read_predictions(self, classes: int, splits: tuple[str, ...] = SCORED_SPLITS) -> dict[str, Predictions]:
         return read_predictions(self.path / PREDICTIONS, classes, splits)
 
-    def write_model(self, model: "StoredModel") -> None:
-        model.write(self._target(MODEL))
+    @property
+    def model_path(self) -> Path:
+        return self.path / MODEL
 
     def write_checkpoint(self, arrays: Mapping[str, np.ndarray], progress: Mapping[str, Any]) -> None:
         write_tensors(self._target(CHECKPOINT), arrays, {"progress": progress})

@@ -13,9 +13,9 @@ from lenet_jax.results.npz import open_npz, write_npz
 if TYPE_CHECKING:
     from lenet_jax.data.dataset import Split
 
-MAX_PICTURES = 200
-MAX_PICTURE_SIDE = 64
-MAX_PICTURE_BYTES = 400_000
+MIN_PICTURES, MAX_PICTURES = 16, 200
+MAX_PICTURE_SIDE = 160
+MAX_PICTURE_BYTES = 400_000  # Unless that is too few pictures.
 SCORED_SPLITS = ("validation", "test")
 
 
@@ -71,15 +71,15 @@ def _small_pictures(split: "Split", positions: np.ndarray) -> np.ndarray:
     height, width, channels = split.store.shape[1:]
     if side_by_side := channels not in (1, 3):
         width, channels = width * channels, 1
-    factor = -(-max(height, width) // MAX_PICTURE_SIDE)
-    shape = (-(-height // factor), -(-width // factor), channels)
-    positions = positions[: min(MAX_PICTURES, MAX_PICTURE_BYTES // int(np.prod(shape)))]
+    factor = max(max(height, width) / MAX_PICTURE_SIDE, 1)
+    shape = (max(round(height / factor), 1), max(round(width / factor), 1), channels)
+    positions = positions[: np.clip(MAX_PICTURE_BYTES // np.prod(shape), MIN_PICTURES, MAX_PICTURES)]
     if factor == 1 and not side_by_side:
         return np.asarray(split.images(positions))
 
     from lenet_jax.data.pixels.decode import as_picture
 
-    small = [as_picture(split.images(position)).reduce(factor) for position in positions]
+    small = [as_picture(split.images(position)).resize((shape[1], shape[0])) for position in positions]
     return np.array(small, np.uint8).reshape(-1, *shape)
 
 

@@ -71,7 +71,7 @@ def varying(configs: Sequence[Settings], typed: Collection[str] = ()) -> list[Se
         if len(options) > 1:
             kept = {f"{group}.name", *typed}.union(*map(differing, options.values()))
             keys = [key for key in keys if key in kept or not key.startswith(f"{group}.")]
-    shown = [{_title(key): config[key] for key in keys if key in config} for config in configs]
+    shown = [{short_key(key): config[key] for key in keys if key in config} for config in configs]
     for name in LISTS:
         inside = [key for key in keys if key.startswith(name)]
         if len(inside) > MAX_KEYS_OF_A_LIST:
@@ -82,9 +82,9 @@ def varying(configs: Sequence[Settings], typed: Collection[str] = ()) -> list[Se
     return shown
 
 
-def _title(key: str) -> str:
-    group, _, name = key.partition(".")
-    return group if name == "name" else key
+def short_key(key: str) -> str:
+    """The key as it is typed: `optim` for `optim.name`."""
+    return key.removesuffix(".name")
 
 
 def _list_summary(items: Settings) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lenet_jax.files import write_whole
 from lenet_jax.results.folder import REPORT, RunFolder, find_runs
 from lenet_jax.results.metrics import Status
 from lenet_jax.runner.session import Session
@@ -53,5 +52,5 @@ def conclude(session: Session) -> Outcome:
     from lenet_jax.results.comparison import compare
 
     comparison = compare(session.folder)
-    write_whole(session.folder / REPORT, comparison.to_html())
+    comparison.to_html(session.folder / REPORT)
     return replace(outcome, comparison=comparison)

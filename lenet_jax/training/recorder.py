@@ -109,7 +109,7 @@ class RunRecorder:
             self._write_tables()
             self.folder.write_predictions(predictions, dataset.classes)
             model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, job.recipe.views)
-            self.folder.write_model(model)
+            model.write(self.folder.model_path)
         self.end("finished", None, **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
 
     def fail(self, error: Exception) -> None:

@@ -3,37 +3,13 @@ import json
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lenet_jax.results.comparison import compare
 from tests.results.runs import make_config, make_run
-
-
-@pytest.fixture
-def add(tmp_path):
-    """Adds a run for each seed under `outputs`."""
-    made = []
-
-    def add(changes=None, accuracy=0.9, seeds=(0, 1, 2), **options):
-        for seed in seeds:
-            path = tmp_path / "outputs" / str(len(made))
-            made.append(make_run(path, {**(changes or {}), "seed": seed}, accuracy + seed / 1000, **options))
-        return made[-1]
-
-    return add
-
-
-@pytest.fixture
-def groups(cli):
-    """The groups of the only table, from the real command."""
-
-    def groups():
-        (table,) = json.loads(cli("compare", "--json").out)
-        return table["groups"]
-
-    return groups
 
 
 def verdicts(groups):
@@ -272,6 +248,7 @@ def test_csv_has_a_row_for_each_group_and_no_formula(add, cli, tmp_path):
 
     rows = list(csv.DictReader((tmp_path / "new/table.csv").read_text(encoding="utf-8").splitlines()))
     assert [(row["model"], row["verdict"]) for row in rows] == [("'=A1", "best"), ("lenet5", "worse")]
+    assert [Path(folder).name for folder in rows[1]["folders"].split(" | ")] == ["3", "4", "5"]
     assert float(rows[1]["validation.mean"]) == pytest.approx(0.801)
 
 
@@ -292,6 +269,7 @@ def test_a_comparison_shows_itself_as_text_and_in_a_notebook(add, tmp_path):
 
     assert repr(comparison).splitlines()[2].split()[:6] == ["1", "<b>", "best", "90.10%", "±", "0.10"]
     assert "&lt;b&gt;</td>" in comparison._repr_html_()
+    assert comparison._repr_html_().count("<svg") == 3
     assert "<style" not in comparison._repr_html_()
 
 
@@ -307,7 +285,8 @@ def test_compare_works_in_an_ascii_locale(add, process):
 
 def test_compare_imports_nothing_heavy(add, tmp_path):
     add()
-    script = "import sys; from lenet_jax.cli.main import main; assert not main(['compare']); print(*sys.modules)"
+    script = "import sys; from lenet_jax.cli.main import main; "
+    script += "main(['runs']); assert not main(['compare']); print(*sys.modules)"
 
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, encoding="utf-8").split()
 

@@ -36,7 +36,7 @@ READERS = {
 @pytest.fixture
 def run(tmp_path):
     run = make_run(tmp_path / "run")
-    run.write_model(make_model())
+    make_model().write(run.model_path)
     run.write_checkpoint({"a": np.arange(1000.0)}, {"step": 3})
     return run
 
@@ -138,7 +138,7 @@ def test_a_model_reads_back_from_its_folder_or_alone_and_equal_models_are_equal_
 )
 def test_weights_are_checked_against_the_architecture(run, change, message):
     model = make_model()
-    run.write_model(replace(model, weights={k: v for k, v in (model.weights | change).items() if v is not None}))
+    replace(model, weights={k: v for k, v in (model.weights | change).items() if v is not None}).write(run.model_path)
 
     with pytest.raises(UserError, match=message):
         read_model(run.path)
@@ -240,7 +240,7 @@ def test_a_full_disk_raises_oserror_and_leaves_every_file_intact(run, monkeypatc
         lambda: run.write_metrics(run.read_metrics()),
         lambda: run.write_history([]),
         lambda: run.write_predictions(predictions, "0123456789"),
-        lambda: run.write_model(make_model()),
+        lambda: make_model().write(run.model_path),
         lambda: run.write_checkpoint({"b": np.ones(9)}, {}),
     ):
         with pytest.raises(OSError, match="No space"):

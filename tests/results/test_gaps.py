@@ -69,6 +69,7 @@ def test_two_lone_runs_are_never_told_apart_on_fewer_images_than_an_exact_test_n
 
 def test_with_very_many_images_and_no_guess_the_interval_is_welchs(monkeypatch):
     monkeypatch.setattr(gaps, "SEED_SWAY", 0)
+    monkeypatch.setattr(gaps, "MIN_FREEDOM", 1)
     images = np.arange(1_000_000) / 1_000_000
     scores = [0.90, 0.93, 0.95, 0.91], [0.80, 0.88, 0.86]
     settings = [Evidence([Replicate(seed, 0, images < score) for seed, score in enumerate(each)]) for each in scores]
@@ -87,6 +88,16 @@ def test_folds_are_paired_so_that_a_hard_fold_hides_no_gap(seeds):
         return Evidence([Replicate(seed, fold, images < score) for seed, fold, score in runs])
 
     assert worse([setting(0.02), setting(0)]) == [False, True]
+
+
+def test_two_uneven_seeds_do_not_hide_a_huge_gap():
+    images = np.arange(5000) / 5000
+    good, bad = (
+        Evidence([Replicate(seed, 0, images < score) for seed, score in enumerate(scores)])
+        for scores in ([0.93, 0.928], [0.2, 0.28])
+    )
+
+    assert worse([good] * 7 + [bad])[-1]
 
 
 def test_a_lone_run_is_taken_to_be_as_noisy_as_its_rival():

@@ -1,4 +1,6 @@
+import itertools
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,12 +8,13 @@ from PIL import Image
 
 from lenet_jax.results.comparison import compare
 from lenet_jax.results.pages import lettering
-from lenet_jax.results.pages.charts import BOTTOM, TOP, Mark, Series, chart, curve
+from lenet_jax.results.pages.charts import BOTTOM, COLOURS, TOP, Mark, Series, chart, curve
 from lenet_jax.results.pages.pictures import cell_colours
 from lenet_jax.results.pages.run import write_report
 from tests.results.runs import make_model, make_run
 
 NAMES = ("猫", "<b>", "=A1", "007", '"><script>document.title="x"</script>')
+LABELS = {"run.name": "<i>", "run.tags": ["<b>", 2], "run.notes": "<u>one\ntwo"}
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +27,18 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a file on a phone-sized screen, and fails if the page errs, loads anything or is too wide."""
-    page = browser.new_page(viewport={"width": 400, "height": 800}, offline=True)
+@pytest.fixture(params=[390, 1280])
+def visit(browser, request):
+    """Opens a file on a phone and on a laptop, and fails if the page errs, loads anything or is too wide."""
+    page = browser.new_page(viewport={"width": request.param, "height": 800}, offline=True)
     trouble = []
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+    page.on("request", lambda asked: asked.is_navigation_request() or trouble.append(asked.url))
 
     def visit(path):
         page.goto(path.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        assert page.evaluate("document.documentElement.scrollWidth") <= request.param
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         return page
 
@@ -45,14 +48,19 @@ def visit(browser):
 
 
 def test_a_report_has_its_parts_and_keeps_names_as_text(visit, tmp_path):
-    run = make_run(tmp_path, {"optim.lr": 0.0123}, np.arange(1000) >= 12, classes=NAMES)
-    run.write_model(make_model(classes=NAMES))
+    run = make_run(tmp_path, {"optim.lr": 0.0123, **LABELS}, np.arange(1000) >= 12, classes=NAMES)
+    make_model(classes=NAMES).write(run.model_path)
 
     write_report(run)
 
     page = visit(tmp_path / "report.html")
-    assert page.title() == "lenet5 on mnist"
+    assert page.title() == "<i>: lenet5 on mnist"
+    assert page.locator(".tag, .notes").all_inner_texts() == ["<b>", "2", "<u>one\ntwo"]
     assert page.locator(".cards dd").first.inner_text() == "98.80%"
+    tiles = [tile.bounding_box() for tile in page.locator(".cards dd").all()]
+    assert all(tile["height"] < 45 for tile in tiles)
+    assert page.viewport_size["width"] < 1280 or len({tile["y"] for tile in tiles}) == 1
+    assert page.locator(".gallery img").first.bounding_box()["width"] >= 160
     assert page.locator(".chart h3").all_inner_texts() == ["Accuracy", "Loss", "Training loss", "Learning rate"]
     assert page.locator(".matrix th[scope=row]").all_inner_texts() == list(NAMES)
     assert page.locator(".matrix tr").nth(2).locator("td").all_inner_texts() == ["197", "3", "0", "0", "0"]
@@ -72,18 +80,83 @@ def test_a_sweeps_page_sorts_and_has_its_charts(visit, tmp_path):
     page = visit(tmp_path / "report.html")
     assert page.locator("code").first.inner_text() == "tied"
     assert "<code>" not in page.inner_text("body")
-    sizes = page.locator(".ranked td:nth-child(2)")
+    sizes = page.locator(".ranked td.setting")
     assert sizes.all_inner_texts() == ["128", "8", "32"]
     for title, order in [
         ("train.batch_size", "8 32 128"),
         ("train.batch_size", "128 32 8"),
         ("Validation", "32 8 128"),
     ]:
-        page.get_by_role("button", name=title).click()
+        page.locator(".ranked").get_by_role("button", name=title).click()
         assert sizes.all_inner_texts() == order.split()
     assert page.locator(".curves .chart").first.locator(".band").count() == 3
     assert page.locator(".sweeps circle").count() == 3
     assert page.locator(".matrix").count() == 3
+
+
+@pytest.fixture(scope="module", params=[3, 300])
+def wide_sweep(tmp_path_factory, request):
+    """The page of a search over more settings than any screen has room for."""
+    folder, random = tmp_path_factory.mktemp("sweep"), np.random.default_rng(0)
+    keys = ("optim.lr", "optim.momentum", "optim.l2", "optim.weight_decay", "optim.clip", "train.label_smoothing")
+    for number in range(request.param):
+        changes = {key: round(random.uniform(0.01, 0.9), 5) for key in (*keys, "schedule.warmup", "schedule.final")}
+        make_run(folder / str(number), changes | {"run.name": f"a rather long name {number}"}, images=20)
+    compare(folder).to_html(folder / "report.html")
+    return folder / "report.html"
+
+
+def test_scores_come_first_and_stay_in_view(visit, wide_sweep):
+    page = visit(wide_sweep)
+    uncovered = """cell => {
+        const box = cell.getBoundingClientRect(), y = box.top + box.height / 2;
+        return [box.left + 2, box.right - 2].every(x => document.elementFromPoint(x, y) === cell);
+    }"""
+
+    for row, across in ((".ranked tbody tr >> nth=0", 0), (".ranked tbody tr >> nth=-1", 100_000)):
+        scores = page.locator(row).locator(".score").all()
+        if across:
+            scores[0].scroll_into_view_if_needed()
+        page.locator(".scroll").first.evaluate("(table, across) => table.scrollLeft = across", across)
+        assert [cell.evaluate(uncovered) for cell in scores] == [True, True]
+        assert scores[0].inner_text().strip() == "90.00%"
+
+
+def test_a_chart_of_one_setting_is_coloured_by_the_other(visit, tmp_path):
+    for number, (optim, rate) in enumerate(itertools.product(("sgd", "adam"), (0.01, 0.1, 1.0))):
+        make_run(tmp_path / str(number), {"optim": optim, "optim.lr": rate}, 0.9 if optim == "adam" else 0.5)
+    compare(tmp_path).to_html(tmp_path / "report.html")
+
+    figure = visit(tmp_path / "report.html").locator(".chart", has_text="accuracy by optim.lr")
+
+    assert figure.locator(".legend span").all_inner_texts() == ["optim=adam", "optim=sgd"]
+    dots = sorted((float(dot.get_attribute("cy")), dot.get_attribute("fill")) for dot in figure.locator("circle").all())
+    assert [colour for _, colour in dots] == [COLOURS[0]] * 3 + [COLOURS[1]] * 3
+
+
+def test_a_sweeps_page_leads_to_each_job_also_after_a_move(visit, cli, tmp_path):
+    for number, status in enumerate(["finished", "finished", "diverged", "running"]):
+        make_run(tmp_path / "sweep" / f"{number} #?", {"optim.lr": 0.1 + number}, 0.9 - number / 10, status=status)
+
+    done = cli("report", "sweep")
+    (tmp_path / "sweep").rename(tmp_path / "moved")
+
+    assert (done.code, "unfinished" in done.err) == (0, True)
+    page = visit(tmp_path / "moved/report.html")
+    assert page.locator(".listed a").count() == 4
+    page.locator(".ranked a").nth(1).click()
+    assert page.locator(".cards dd").first.inner_text() == "80.00%"
+
+
+def test_report_writes_the_page_of_one_job_and_refuses_what_has_none(cli, tmp_path):
+    make_run(tmp_path / "sweep/0")
+    make_run(tmp_path / "sweep/1", status="running")
+
+    assert cli("report", "sweep/0").out.strip() == f"Report: {Path('sweep/0/report.html')}"
+    assert "90.00%" in (tmp_path / "sweep/0/report.html").read_text(encoding="utf-8")
+    for folder, words in {"sweep/1": "resume", "nowhere": "no run here"}.items():
+        done = cli("report", folder)
+        assert (done.code, words in done.err) == (2, True)
 
 
 def test_the_page_of_two_runs_pictures_what_was_fixed_and_broken(visit, tmp_path):

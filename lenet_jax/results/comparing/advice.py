@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lenet_jax.results.columns import nearby
 from lenet_jax.results.comparing.variants import Variant
 from lenet_jax.results.folder import CONFIG
 from lenet_jax.results.settings import is_number, value_text
@@ -16,14 +17,15 @@ MAX_REPEATED_SETTINGS = 8
 
 
 class Note(NamedTuple):
-    """A remark, and perhaps a command that acts on it."""
+    """A remark, and perhaps a command that acts on it. `advice` is on what to do next, and stays out of a paper."""
 
     text: str
     command: str | None = None
+    advice: bool = False
 
 
-def advice(variants: Sequence[Variant]) -> Iterator[Note]:
-    """Notes on variants that are in ranked order. They name variants by row number."""
+def advice(variants: Sequence[Variant], trials: Sequence[Variant]) -> Iterator[Note]:
+    """Notes on variants that are in ranked order, and were picked from `trials`. They name variants by row number."""
     rows: dict[int | str | None, list[str]] = {}
     for row, variant in enumerate(variants, 1):
         rows.setdefault(variant.reason or variant.ranking, []).append(str(row))
@@ -31,16 +33,33 @@ def advice(variants: Sequence[Variant]) -> Iterator[Note]:
     if len(rankings) > 1:
         spans = "; ".join(f"{rows[key][0]} to {rows[key][-1]}" for key in rankings)
         yield Note(f"These rows have different validation images, and are ranked apart: {spans}.")
+    if len({run.fingerprints.get("test") for variant in variants for run in variant.runs}) > 1:
+        yield Note("The test images differ a little between rows. Each test score is on the row's own.")
     for reason, numbers in rows.items():
         if isinstance(reason, str):
-            yield Note(f"Unranked, {'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}: {reason}")
+            yield Note(f"Unranked, {_rows(numbers)}: {reason}")
     for ranking in rankings:
-        pool = [variant for variant in variants if variant.ranking == ranking]
+        best, *others = pool = [variant for variant in variants if variant.ranking == ranking]
+        if best.shared_images:
+            yield Note(
+                f"Rows {rows[ranking][0]} to {rows[ranking][-1]} do not have quite the same validation images. "
+                f"They are scored and ranked on the {best.shared_images:,} that they share."
+            )
+        if less := [str(variants.index(other) + 1) for other in others if other.tuned_less_than(best)]:
+            yield Note(
+                f"The best row had {best.tried:,} trials, and {_rows(less)} had under half as many. "
+                "The gap's interval allows for what as much tuning might have found."
+            )
         if len(variants) > 1:
-            yield Note(f"The best setting's runs: {listed([_nearby(folder) for folder in pool[0].folders])}")
-        if pool[0].provisional:
+            folders = listed([nearby(folder).as_posix() for folder in best.folders])
+            yield Note(f"The best setting's runs: {folders}", advice=True)
+        if best.provisional:
             yield _more_seeds(pool)
-        yield from _edges(pool[0], [variant for variant in variants if variant.ranking in (ranking, None)])
+        yield from _edges(best, [trial for trial in trials if trial.ranking in (ranking, None)])
+
+
+def _rows(numbers: Sequence[str]) -> str:
+    return f"{'row' if len(numbers) == 1 else 'each of rows'} {listed(numbers)}"
 
 
 def _more_seeds(pool: list[Variant]) -> Note:
@@ -60,16 +79,13 @@ def _more_seeds(pool: list[Variant]) -> Note:
         "The verdict is provisional: settings with one seed cannot show how much is luck. "
         f"Add seeds{which}, then compare the old and the new runs together:",
         command("--multirun", *words),
+        advice=True,
     )
-
-
-def _nearby(path: Path) -> str:
-    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def _override_text(path: Path) -> str:
     """A path as one value of a Hydra override."""
-    text = _nearby(path)
+    text = nearby(path).as_posix()
     return text if re.fullmatch(r"[\w/.-]+", text, re.ASCII) else '"' + text.replace('"', '\\"') + '"'
 
 
@@ -84,4 +100,5 @@ def _edges(best: Variant, variants: list[Variant]) -> Iterator[Note]:
         if is_number(value) and value and len(tried) > 1 and not key.startswith("data."):
             for edge, side in ((min(tried), "low"), (max(tried), "high")):
                 if value == edge:
-                    yield Note(f"The best `{key}`, {value_text(value)}, is the {side}est tried. Try {side}er ones.")
+                    text = f"The best `{key}`, {value_text(value)}, is the {side}est tried. Try {side}er ones."
+                    yield Note(text, advice=True)

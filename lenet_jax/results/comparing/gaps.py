@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 CONFIDENCE = 0.95
-MAX_FREEDOM = 1_000
+# With fewer degrees of freedom, two seeds could show no gap at all. The guess below guards that case instead.
+MIN_FREEDOM, MAX_FREEDOM = 3, 1_000
 SEED_SWAY = 0.22
 """The most that a seed moves accuracy, as a standard deviation, for each image in doubt. See docs/comparing.md."""
 
@@ -51,6 +52,7 @@ class Evidence:
         accuracies = {fold: images.mean() for fold, images in zip(sorted(folds), self.images, strict=True)}
         self.accuracy = float(np.mean(list(accuracies.values())))
         self.seeds = min(map(len, folds.values()))
+        self.freedom = max(self.seeds - 1, MIN_FREEDOM)
         luck: dict[int, list[float]] = {}
         for run in replicates:
             luck.setdefault(run.seed, []).append(run.right.mean() - accuracies[run.fold])
@@ -92,9 +94,9 @@ def _seed_noise(own: Evidence, rival: Evidence) -> list[Noise]:
     disagreement = float(np.mean([np.mean(first + second - 2 * first * second) for first, second in pairs]))
     guess = (SEED_SWAY * min(disagreement, own.accuracy * (1 - own.accuracy))) ** 2
     if own.seeds > 1:
-        return [Noise(guess / own.seeds**2, math.inf), Noise(own.seed_variance / own.seeds, own.seeds - 1)]
+        return [Noise(guess / own.seeds**2, math.inf), Noise(own.seed_variance / own.seeds, own.freedom)]
     # A lone run is taken to be at least as noisy as its rival's runs.
-    return [Noise(rival.seed_variance, rival.seeds - 1) if rival.seed_variance > guess else Noise(guess, math.inf)]
+    return [Noise(rival.seed_variance, rival.freedom) if rival.seed_variance > guess else Noise(guess, math.inf)]
 
 
 _ANGLES = np.concatenate([np.geomspace(1e-14, 0.1, 2_000, endpoint=False), np.linspace(0.1, math.pi / 2, 3_000)])

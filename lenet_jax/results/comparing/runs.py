@@ -1,42 +1,27 @@
 """A run as `compare` sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lenet_jax.data.balance import is_unbalanced
 from lenet_jax.errors import UserError
-from lenet_jax.results.folder import CONFIG, METRICS, PREDICTIONS, RunFolder
-from lenet_jax.results.metrics import Metrics
-from lenet_jax.results.settings import Settings, flattened, identity
+from lenet_jax.results.catalog import ListedRun
+from lenet_jax.results.folder import METRICS, PREDICTIONS
+from lenet_jax.results.metrics import confusion_matrix, scores
+from lenet_jax.results.predictions import Predictions
 from lenet_jax.results.stored import reading
 from lenet_jax.text import command
 
 
 @dataclass(frozen=True, eq=False)
-class ComparedRun:
+class ComparedRun(ListedRun):
     """A run that finished or diverged."""
 
-    folder: RunFolder
-    settings: Settings
-    metrics: Metrics
     fingerprints: dict[str, str | None]  # By split.
     typed: frozenset[str]  # The keys that its command line set.
     right: np.ndarray | None  # For each validation image.
     unbalanced: bool
-
-    @property
-    def seed(self) -> int:
-        return self.settings["seed"]
-
-    @property
-    def fold(self) -> int:
-        return self.settings["data.fold"]
-
-    @property
-    def source(self) -> str:
-        """The data's path, or else its name."""
-        return str(self.settings.get("data.path") or self.settings["data.name"])
 
     @property
     def diverged(self) -> bool:
@@ -47,31 +32,35 @@ class ComparedRun:
         """What identifies its training and validation images."""
         return self.fingerprints.get("train"), self.fingerprints.get("validation")
 
+    def predictions(self, split: str) -> Predictions | None:
+        if self.diverged or not getattr(self.metrics, split):
+            return None
+        return self.folder.read_predictions(len(self.metrics.classes), (split,)).get(split)
 
-def read_run(folder: RunFolder) -> ComparedRun:
-    """Read a run, or raise a `UserError` that says why it cannot be compared."""
-    path = folder.path
-    if not folder.has_metrics():
-        raise UserError(f"{path}: there is no {METRICS}. The folder is not a lenet_jax run, or its run never started.")
-    metrics = folder.read_metrics()
+    def validated_on(self, found: Predictions, positions: np.ndarray) -> "ComparedRun":
+        """The run as if it had only these of its validation images, in this order."""
+        labels, predicted = found.labels[positions], found.predicted[positions]
+        matrix = confusion_matrix(labels, predicted, len(self.metrics.classes))
+        metrics = self.metrics.model_copy(update={"validation": scores(matrix, float(found.loss[positions].mean()))})
+        return replace(self, metrics=metrics, right=labels == predicted)
+
+
+def read_compared(run: ListedRun) -> ComparedRun:
+    """Read the rest of a run, or raise a `UserError` that says why it cannot be compared."""
+    folder, metrics, path = run.folder, run.metrics, run.folder.path
     if metrics.status == "failed":
         raise UserError(f"{path}: the run failed: {metrics.message or 'see its log'}")
     if metrics.status in ("running", "interrupted"):
         raise UserError(f"{path}: unfinished ({metrics.status}). If it has stopped: {command('resume', path)}")
-    with reading(path / CONFIG):
-        settings = flattened(folder.read_settings())
-        identity(settings)  # Fails on values that no config holds, such as dates.
-        if [type(settings[key]) for key in ("seed", "data.fold", "data.name", "model.name")] != [int, int, str, str]:
-            raise ValueError("a seed, a fold or a name has the wrong type")
     environment = folder.read_environment()
     typed = frozenset(word.partition("=")[0].lstrip("+") for word in environment.get("command", ()))
     right, unbalanced = None, False
-    if metrics.status == "finished" and (scores := metrics.validation or metrics.test):
+    if metrics.status == "finished" and (stored := metrics.validation or metrics.test):
         split = "validation" if metrics.validation else "test"
         with reading(path / PREDICTIONS, limit=None):
             found = folder.read_predictions(len(metrics.classes), (split,))[split]
-            if abs(np.mean(found.labels == found.predicted) - scores.accuracy) > 1e-6:
+            if abs(np.mean(found.labels == found.predicted) - stored.accuracy) > 1e-6:
                 raise ValueError(f"it disagrees with {METRICS}")
         right = found.labels == found.predicted if metrics.validation else None
         unbalanced = is_unbalanced(np.bincount(found.labels))
-    return ComparedRun(folder, settings, metrics, environment["data"], typed, right, unbalanced)
+    return ComparedRun(folder, run.settings, metrics, environment["data"], typed, right, unbalanced)

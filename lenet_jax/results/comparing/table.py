@@ -1,77 +1,83 @@
 """The variants that share a test set, as a ranked table."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from lenet_jax.results.columns import Cell, Column, numbered
 from lenet_jax.results.comparing.advice import Note, advice
+from lenet_jax.results.comparing.naming import name_variants
 from lenet_jax.results.comparing.ranking import ranked
 from lenet_jax.results.comparing.variants import Summary, Variant
 from lenet_jax.results.predictions import SCORED_SPLITS
-from lenet_jax.results.settings import SOURCE_KEYS, deciding, identity, is_number, settings_text, value_text, varying
-from lenet_jax.text import counted
+from lenet_jax.results.settings import deciding, identity, is_number, settings_text, value_text, varying
+from lenet_jax.text import counted, listed
 
-
-class Cell(NamedTuple):
-    """What a cell shows, and the number that it sorts by, if any."""
-
-    text: str
-    number: float | None = None
+# Shared settings with these values are switched off or left to us, and only JSON lists them.
+UNSET: tuple[object, ...] = (None, False, 0, "auto", "none", [])
 
 
 class Table:
-    """Variants with their verdicts, best first."""
+    """`variants` are the rows with their verdicts, best first. Under `by`, they are the best of the `trials`."""
 
-    def __init__(self, variants: Sequence[Variant]) -> None:
-        _name(variants)
-        self.keys = list(dict.fromkeys(key for variant in variants for key in variant.settings))
-        self.variants = ranked(variants)
-        self.notes = list(advice(self.variants))
+    def __init__(self, trials: Sequence[Variant], by: Sequence[str] = ()) -> None:
+        self.trials, self.by = trials, by
+        self.brought, self.shared = name_variants(trials)
+        for trial in trials:
+            trial.settings = {key: trial.runs[0].value(key) for key in by} | trial.settings
+        self.keys = list(dict.fromkeys(key for trial in trials for key in trial.settings))
+        self.variants = ranked(trials, (lambda trial: identity([trial.settings[key] for key in by])) if by else id)
+        self.notes = list(advice(self.variants, trials))
         first = self.variants[0].runs[0]
         self.data, self.classes = first.source, first.metrics.classes
         tested = first.metrics.examples.get("test")
         self.title = f"{self.data} ({counted(tested, 'test image') if tested else 'no test split'})"
-        self.unbalanced = any(run.unbalanced for variant in variants for run in variant.runs)
-        self.splits = [split for split in SCORED_SPLITS if any(variant.summary(split) for variant in variants)]
-        if self.unbalanced:
+        self.unbalanced = any(run.unbalanced for trial in trials for run in trial.runs)
+        self.splits = [split for split in SCORED_SPLITS if any(variant.summary(split) for variant in self.variants)]
+        if self.unbalanced and self.splits:
             split = self.splits[-1]
-            baseline = next(filter(None, (variant.summary(split, "majority_baseline") for variant in variants))).mean
+            baseline = next(filter(None, (each.summary(split, "majority_baseline") for each in self.variants))).mean
             self.notes.append(Note(f"Classes are unbalanced: the majority baseline on {split} is {baseline:.2%}."))
 
     def label(self, variant: Variant) -> str:
-        """A variant's name: the settings that vary, or else its model."""
+        """What a chart calls a row: a name that no other has, or the settings that vary, or else its model."""
+        if len(variant.names) == 1 and sum(other.names == variant.names for other in self.variants) == 1:
+            return variant.names[0]
         return settings_text(variant.settings) or variant.runs[0].settings["model.name"]
 
-    def columns(self) -> list[tuple[str, str, list[Cell]]]:
-        """Each column's title, its side (`<` or `>`) and its cells."""
-        variants = self.variants
+    def columns(self) -> list[Column]:
+        """Those that would be empty are left out."""
+        rows = self.variants
         scores = [(split.capitalize(), split, "accuracy") for split in self.splits]
         if self.unbalanced:
             scores += [(f"Balanced {split}", split, "balanced_accuracy") for split in self.splits]
         columns = [
-            ("#", ">", [Cell(str(row), row) for row in range(1, len(variants) + 1)]),
-            *((key, "<", [_setting(variant, key) for variant in variants]) for key in self.keys),
-            ("Verdict", "<", [Cell(variant.verdict + " (provisional)" * variant.provisional) for variant in variants]),
-            *((title, "<", [_score(variant.summary(*score)) for variant in variants]) for title, *score in scores),
-            ("Gap, in points", "<", [_gap(variant) for variant in variants]),
-            ("Runs", ">", [Cell(f"{len(variant.runs):,}", len(variant.runs)) for variant in variants]),
-            ("Parameters", ">", [Cell(f"{variant.parameters:,}", variant.parameters) for variant in variants]),
-            ("Time", ">", [Cell(f"{variant.seconds:,.1f} s", variant.seconds) for variant in variants]),
+            Column("#", numbered(range(1, len(rows) + 1)), "place", ">"),
+            Column("Name", [Cell(listed(row.names, 3)) for row in rows], "setting"),
+            *(Column(key, [_setting(row, key) for row in rows], "setting") for key in self.keys),
+            Column("Verdict", [Cell(row.verdict + " (provisional)" * row.provisional) for row in rows], "verdict"),
+            *(Column(title, [_score(row.summary(*score)) for row in rows], "score") for title, *score in scores),
+            Column("Gap, in points", [_gap(row) for row in rows]),
+            Column("Best of", numbered(row.tried for row in rows if self.by), side=">"),
+            Column("Runs", numbered(len(row.runs) for row in rows), side=">"),
+            Column("Parameters", numbered(row.parameters for row in rows), side=">"),
+            Column("Time", [Cell(f"{row.seconds:,.1f} s", row.seconds) for row in rows], side=">"),
+            Column("Folders", [Cell.of_folders(row.folders) for row in rows], "folders"),
         ]
-        return [column for column in columns if any(cell.text for cell in column[2])]
+        return [column for column in columns if not column.empty]
 
-    def text_rows(self) -> tuple[list[list[str]], str]:
-        """The header and the rows as text, and the side of each column."""
-        columns = self.columns()
-        texts = ([title, *(cell.text for cell in cells)] for title, _, cells in columns)
-        return [list(row) for row in zip(*texts, strict=True)], "".join(side for _, side, _ in columns)
+    def background(self) -> dict[str, str]:
+        """The settings that have no column, under headings: what each option brings, and what all rows share."""
+        lines = {f"{option} brings": settings_text(settings) for option, settings in self.brought.items()}
+        return lines | {"All rows share": settings_text({k: v for k, v in self.shared.items() if v not in UNSET})}
 
     def to_json(self) -> dict[str, Any]:
-        notes = [note._asdict() for note in self.notes]
         return {
             "data": self.data,
             "title": self.title,
             "groups": [_record(variant) for variant in self.variants],
-            "notes": notes,
+            "brought": self.brought,
+            "shared": self.shared,
+            "notes": [{"text": note.text, "command": note.command} for note in self.notes],
         }
 
 
@@ -88,22 +94,6 @@ def tell_apart(tables: Sequence[Table]) -> None:
             fixed = {key: value for key, value in fixed.items() if "." not in key}
         if fixed:
             table.title += f", with {settings_text(fixed)}"
-
-
-def _name(variants: Sequence[Variant]) -> None:
-    """Give each variant the settings that tell it from the others."""
-    firsts = [variant.runs[0] for variant in variants]
-    # The same images under two paths are one data set, and take the first of those paths.
-    sources: dict[object, dict[str, Any]] = {}
-    for run in firsts:
-        sources.setdefault(run.data, {key: run.settings.get(key) for key in SOURCE_KEYS})
-    configs = [deciding(run.settings) | sources[run.data] for run in firsts]
-    if len(set(map(identity, configs))) < len(configs):  # The files changed between runs.
-        for config, run in zip(configs, firsts, strict=True):
-            config["data.fingerprint"] = "-".join(part[:6] for part in run.data if part)
-    typed = {key for variant in variants for run in variant.runs for key in run.typed}
-    for variant, settings in zip(variants, varying(configs, typed), strict=True):
-        variant.settings = settings
 
 
 def _setting(variant: Variant, key: str) -> Cell:
@@ -129,13 +119,17 @@ def _record(variant: Variant) -> dict[str, Any]:
 
     return {
         "settings": variant.settings,
+        "names": variant.names,
+        "tags": variant.tags,
         "runs": len(variant.runs),
+        "tried": variant.tried,
         **{split: plain(variant.summary(split)) for split in SCORED_SPLITS},
         **{f"{split}_balanced": plain(variant.summary(split, "balanced_accuracy")) for split in SCORED_SPLITS},
         "verdict": variant.verdict,
         "provisional": variant.provisional,
         "gap": plain(variant.gap),
         "ranking": variant.ranking,
+        "shared_images": variant.shared_images,
         "reason": variant.reason,
         "parameters": variant.parameters,
         "seconds": variant.seconds,

@@ -14,6 +14,9 @@ from lenet_jax.results.settings import Settings, deciding, identity
 
 Verdict = Literal["best", "tied", "worse", "unranked"]
 
+UNEQUAL_TUNING = 2
+"""A row with over this many times another's trials may lead only because it was tuned more."""
+
 
 class Summary(NamedTuple):
     """A mean over runs, and their standard deviation if there are several."""
@@ -33,6 +36,8 @@ class Variant:
     reason: str | None = None  # Why it is unranked, and the remedy.
     ranking: int | None = None  # Variants with the same number were ranked against each other.
     provisional: bool = False
+    tried: int = 1  # How many variants it is the best of, under `--by`.
+    shared_images: int | None = None  # How many validation images it was scored on, if only on those shared.
 
     def summary(self, split: str, score: str = "accuracy") -> Summary | None:
         """One score of one split, over the runs that have it. Every fold counts equally."""
@@ -45,6 +50,26 @@ class Variant:
             return None
         mean = statistics.fmean(map(statistics.fmean, folds.values()))
         return Summary(mean, float(np.std(values, ddof=1)) if len(values) > 1 else None)
+
+    def tuned_less_than(self, other: "Variant") -> bool:
+        return other.tried > UNEQUAL_TUNING * self.tried
+
+    @property
+    def folds(self) -> list[list[ComparedRun]]:
+        """The runs of each fold."""
+        return [[run for run in self.runs if run.fold == fold] for fold in sorted({run.fold for run in self.runs})]
+
+    @property
+    def diverged(self) -> bool:
+        return any(run.diverged for run in self.runs)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(run.name for run in self.runs if run.name))
+
+    @property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for run in self.runs for tag in run.tags))
 
     @property
     def parameters(self) -> int:

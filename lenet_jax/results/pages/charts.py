@@ -1,4 +1,4 @@
-"""The geometry of charts. `templates/parts.html` draws them as SVG."""
+"""The geometry of charts. `drawing.py` turns it into shapes."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -33,15 +33,6 @@ class Series:
     colour: str
     points: Sequence[Mark]
     line: bool = True
-
-    @property
-    def path(self) -> str:
-        return " ".join(f"{point.x},{point.y}" for point in self.points)
-
-    @property
-    def band(self) -> str:
-        edge = [(point.x, point.low) for point in self.points] + [(point.x, point.high) for point in self.points[::-1]]
-        return " ".join(f"{x},{y}" for x, y in edge)
 
 
 @dataclass(frozen=True)

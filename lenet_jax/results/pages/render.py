@@ -13,7 +13,8 @@ from markupsafe import Markup, escape
 from PIL import Image
 
 from lenet_jax.results import metrics, wording
-from lenet_jax.results.pages import charts, pictures
+from lenet_jax.results.columns import text_rows
+from lenet_jax.results.pages import drawing, pictures
 from lenet_jax.results.predictions import Predictions
 from lenet_jax.text import counted, printable
 
@@ -66,6 +67,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, metrics=metrics, pictures=pictures, wording=wording, counted=counted)
+    environment.globals.update(metrics=metrics, pictures=pictures, shapes=drawing, wording=wording)
+    environment.globals.update(counted=counted, text_rows=text_rows)
     environment.filters.update(data_url=_data_url, prose=_prose, percent="{:.2%}".format, number="{:,.0f}".format)
     return environment

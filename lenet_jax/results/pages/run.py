@@ -1,10 +1,11 @@
-"""The page of a run."""
+"""The page of a run, and its form in a notebook."""
 
 from pathlib import PurePath
 from typing import Any
 
 from lenet_jax.files import write_whole
-from lenet_jax.results.folder import MATRIX_PICTURE, MODEL, REPORT, RunFolder, headline_split
+from lenet_jax.results.catalog import read_listed
+from lenet_jax.results.folder import MATRIX_PICTURE, REPORT, RunFolder, headline_split
 from lenet_jax.results.layer_table import layer_table
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.model_file import read_model
@@ -17,9 +18,12 @@ from lenet_jax.text import command, counted
 
 def write_report(folder: RunFolder) -> None:
     """Write a run's `report.html` and `confusion_matrix.png`, from what its folder holds."""
-    record, settings, environment = folder.read_metrics(), folder.read_settings(), folder.read_environment()
+    run, settings, environment = read_listed(folder), folder.read_settings(), folder.read_environment()
+    record = run.metrics
     classes = record.classes
-    split = headline_split({"validation": record.validation, "test": record.test})
+    split = headline_split(
+        {"validation": record.validation, "test": record.test} if record.status == "finished" else {}
+    )
     matrix = mistakes = None
     if split:
         predictions = folder.read_predictions(len(classes), (split,))[split]
@@ -28,6 +32,7 @@ def write_report(folder: RunFolder) -> None:
         write_whole(folder.path / MATRIX_PICTURE, png(matrix_picture(matrix, classes, title)))
     page = render(
         "run.html",
+        run=run,
         record=record,
         settings=settings,
         data=PurePath(settings["data"].get("path") or settings["data"]["name"]).name,
@@ -38,9 +43,14 @@ def write_report(folder: RunFolder) -> None:
         mistakes=mistakes,
         audit=folder.read_audit(),
         curves=_curves(folder),
-        layers=layer_table(read_model(folder.path).architecture) if (folder.path / MODEL).exists() else None,
+        layers=layer_table(read_model(folder.path).architecture) if folder.model_path.exists() else None,
     )
     write_whole(folder.path / REPORT, page)
+
+
+def run_fragment(facts: dict[str, str], folder: RunFolder | None) -> str:
+    """Some facts, and the curves if there is a folder to read them from, for a notebook."""
+    return render("run_notebook.html", facts=facts, curves=_curves(folder) if folder else [])
 
 
 def _facts(settings: dict[str, Any], record: Metrics, environment: dict[str, Any]) -> dict[str, dict[str, str]]:
