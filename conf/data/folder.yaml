@@ -1,3 +1,3 @@
-# Images in a folder for each class, or a zip or tar of such folders.
+# Image files, labelled by class folders, by a table or by their names. Archives are read too.
 name: folder
 path: null

@@ -1,3 +1,3 @@
-# NumPy arrays of images and labels, as in Keras's mnist.npz.
+# Arrays of images and labels, in .npz, .npy, .h5 or .mat files.
 name: npz
 path: null

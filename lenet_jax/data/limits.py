@@ -8,6 +8,8 @@ MAX_FILE_BYTES = 2**29
 MAX_PIXELS = 100_000_000
 MAX_LINE = 2**24
 MAX_COLUMNS = 1_000_000
+MAX_CELLS = 100_000_000  # Of a table of files, which is held in memory.
+MAX_ARCHIVE_DEPTH = 3
 MAX_CLASSES = 5_000  # A confusion matrix has the square of this.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 2**28
@@ -26,6 +28,12 @@ def check_depth(name: str) -> None:
     """Refuse a path that is nested too deeply."""
     if name.count("/") > MAX_DEPTH:
         raise UserError(f"`{name[:80]}...` is past the limit of {MAX_DEPTH} nested folders. Move the files up.")
+
+
+def check_cells(count: int) -> None:
+    """Refuse a table of labels that would fill the memory."""
+    if count > MAX_CELLS:
+        raise UserError(f"it is past the limit of {MAX_CELLS:,} cells. Remove the columns that are not needed.")
 
 
 def check_files(count: int) -> None:

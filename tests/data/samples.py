@@ -10,8 +10,11 @@ import numpy as np
 from PIL import Image
 
 from lenet_jax.config.data import DataSpec, Preprocessing
+from lenet_jax.data import formats
 from lenet_jax.data.load import load_dataset
+from lenet_jax.data.readers.source import Options
 from lenet_jax.inference.classifier import Classifier
+from lenet_jax.progress import untracked
 
 UNSPLIT = {"validation": 0, "test": 0}
 
@@ -61,6 +64,26 @@ def idx_files(prefix, images, labels):
 
 def load(path, name="folder", **keys):
     return load_dataset(DataSpec(name=name, path=str(path), **keys))
+
+
+def source(path, name="folder", **options):
+    """What the reader finds, before any image is decoded."""
+    with formats.opened(formats.list_data(path, name), Options(name, **options), untracked) as found:
+        return found
+
+
+def blocks(path, name="folder", **options):
+    return source(path, name, **options).blocks
+
+
+def labels_of(path, name="folder", **options):
+    """Each image file's split and label, by its name."""
+    found = blocks(path, name, **options)
+    return {
+        file.name: (str(each.part), label)
+        for each in found
+        for file, label in zip(each.images, each.labels, strict=True)
+    }
 
 
 def load_arrays(arrays, **keys):

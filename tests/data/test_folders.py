@@ -103,10 +103,10 @@ def test_an_unlabelled_test_folder_is_left_out_and_said_to_be(tmp_path):
         ({"a": 5, "b": 5, "owl": 2}, "too few images to split in `owl`"),
         ({"owl": 5}, "every image has the class `owl`"),
         ({".": 5}, "not in class folders"),
-        ({"train": 5, "test": 5}, "have no class folders"),
+        ({"train": 5, "test": 5}, "not in class folders"),
         ({"train/a": 3, "train/b": 3, "extra": 3}, "`train` looks like a split"),
         ({"train/a": 3, "train_small/a": 3, "test/a": 3}, "each of `train`, `train_small`"),
-        ({"val/a": 3, "test/a": 3}, "no training split"),
+        ({"val/a": 3, "val/b": 3, "test/a": 3}, "no training split"),
     ],
 )
 def test_a_layout_that_cannot_be_trained_on_is_explained(tmp_path, counts, message):

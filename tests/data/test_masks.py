@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lenet_jax.data.files.entries import Entry
-from lenet_jax.data.readers.masks import find_masks
+from lenet_jax.data.readers.pictures.masks import find_masks
 from tests.data.samples import UNSPLIT, encoded, load, noise, write
 
 PHOTOS = noise(8, (32, 32, 3))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lenet_jax.errors import UserError
-from tests.data.samples import UNSPLIT, contents, load, noise, pairs, write
+from tests.data.samples import UNSPLIT, blocks, contents, load, noise, pairs, write
 
 IMAGES, LABELS = noise(12, (4, 4)), [3, 7, 10] * 4
 PIXELS = IMAGES.reshape(12, 16).tolist()
@@ -55,6 +55,12 @@ def test_a_table_is_the_same_data_however_it_was_saved(tmp_path, form):
     assert (dataset.classes, contents(dataset)) == (("3", "7", "10"), pairs(IMAGES, LABELS))
 
 
+def test_pixels_may_have_any_range(tmp_path):
+    deep = text([label, *(16 * value - 1000 for value in row)] for label, *row in ROWS)
+
+    assert contents(load_text(tmp_path, deep, range=(-1000, 3080))) == pairs(IMAGES, LABELS)
+
+
 def test_labels_are_text(tmp_path):
     rows = [[label, *row] for label, row in zip(["007", "1e3", "no", "猫"], PIXELS, strict=False)]
 
@@ -101,7 +107,7 @@ def test_rows_that_are_not_square_need_their_shape(tmp_path):
         (text([*ROWS, [*ROWS[0], 5]]), "line 13 has 18 values"),
         (text([*ROWS, [3, "", *PIXELS[0][1:]]]), "line 13 has `` where a pixel"),
         (text([*ROWS, [3, "nan", *PIXELS[0][1:]]]), "line 13 has `nan`"),
-        (text([*ROWS, [3, 2550, *PIXELS[0][1:]]]), "line 13 has `2550`"),
+        (text([*ROWS, [3, "1e99", *PIXELS[0][1:]]]), "line 13 has `1e99`"),
         (text([*ROWS, ["", *PIXELS[0]]]), "line 13 has no label"),
         (text([NAMES, *PIXELS]), "none of labels"),
         (text(HEADED[:1]), "no rows"),
@@ -157,4 +163,39 @@ def test_a_number_in_a_spreadsheets_scientific_form_is_that_number(tmp_path):
 def test_a_missing_label_among_numbers_is_no_class(tmp_path, gap):
     with pytest.raises(UserError, match=f"line 2 has `{gap}` for a label"):
         labelled(tmp_path, 0, gap, 1, gap)
-    assert set(labelled(tmp_path, "ki", gap, "su").classes) == {"ki", gap, "su"}
+
+
+def test_among_names_only_a_spreadsheets_error_is_a_missing_label(tmp_path):
+    assert set(labelled(tmp_path, "ki", "na", "su").classes) == {"ki", "na", "su"}
+    with pytest.raises(UserError, match="line 2 has `#N/A` for a label"):
+        labelled(tmp_path, "ki", "#N/A", "su")
+
+
+def test_columns_beside_the_pixels_give_the_split_and_the_group(tmp_path):
+    rows = [["test" if at < 3 else "train", f"w{at // 2}", *row] for at, row in enumerate(ROWS)]
+    path = write(tmp_path, {"a.csv": text([["split", "Writer", "kind", *NAMES], *rows]).encode()}) / "a.csv"
+
+    train, test = blocks(path, "csv", group="writer")
+
+    assert np.array_equal(test.images, PIXELS[:3])
+    assert (list(test.labels), list(test.groups), len(train.groups)) == (["3", "7", "10"], ["w0", "w0", "w1"], 9)
+
+
+USES = ["Training"] * 6 + ["PublicTest"] * 3 + ["PrivateTest"] * 3
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("cell", [lambda row: " ".join(map(str, row)), lambda row: f'"{row}"'], ids=["spaces", "list"])
+def test_pixels_in_one_cell_are_read_with_the_splits_of_their_usage(tmp_path, separator, cell):
+    rows = [[label, cell(row), use] for label, row, use in zip(LABELS, PIXELS, USES, strict=True)]
+    content = "Faces\n\n" + text([["emotion", "pixels", "Usage"], *rows], separator)
+
+    dataset = load(write(tmp_path, {"faces.csv": content.encode()}), "csv")
+
+    expected = [pairs(IMAGES[rows], LABELS[rows]) for rows in (slice(6), slice(6, 9), slice(9, 12))]
+    assert [contents(dataset, split) for split in dataset.splits] == expected
+
+
+def test_a_cell_with_too_few_pixels_is_named_by_its_line(tmp_path):
+    with pytest.raises(UserError, match="line 2 has 15 pixels, unlike line 1"):
+        load_text(tmp_path, "a," + "9 " * 16 + "\nb," + "9 " * 15)

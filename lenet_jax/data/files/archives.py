@@ -5,21 +5,22 @@ import posixpath
 import re
 import tarfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
 from lenet_jax.data.files.entries import Entry, is_litter, reading
-from lenet_jax.data.files.listing import Listing
-from lenet_jax.data.limits import MAX_FILE_BYTES, check_depth, check_expansion, check_files
-from lenet_jax.data.scratch import copy, scratch_file
+from lenet_jax.data.files.listing import Listing, naming
+from lenet_jax.data.files.spool import Spool
+from lenet_jax.data.limits import MAX_ARCHIVE_DEPTH, check_depth, check_expansion, check_files
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 _UTF8_FLAG = 0x800
+_OPEN_ZIPS = 100
 
 
 def is_archive(path: Path) -> bool:
@@ -28,61 +29,139 @@ def is_archive(path: Path) -> bool:
 
 
 @contextmanager
-def looking_inside(listing: Listing, track: Track) -> Iterator[Listing]:
-    """The members of an archive, readable until the block ends. Any other listing is given back as it is."""
-    path = listing.root
-    if not is_archive(path):
+def looking_inside(listing: Listing, track: Track, unless: Callable[[Entry], bool] | None = None) -> Iterator[Listing]:
+    """The listing with its archives as folders of their members, which are readable until the block ends.
+
+    Archives stay shut if the files beside them are the data: pictures in several folders, or any that `unless` picks.
+    """
+    with closing(_Unpacker(sum(file.size for file in listing.files), track)) as unpacker:
+        depth = int(is_archive(listing.root))
+        if depth:
+            with reading(listing.root):
+                listing = unpacker.members(listing.root, listing.files[0])
+        with naming(listing.root):
+            while archives := _worth_opening(listing, unless):
+                if (depth := depth + 1) > MAX_ARCHIVE_DEPTH:
+                    limit = f"the limit of {MAX_ARCHIVE_DEPTH} archives within each other"
+                    raise UserError(f"`{archives[0].name}` is past {limit}. Unpack them.")
+                listing = _with_members(listing, archives, unpacker)
         yield listing
-    elif path.suffix.lower() == ".zip":
-        with reading(path):
-            archive = zipfile.ZipFile(path)
-        with archive:
-            yield _list_zip(path, archive)
-    else:
-        with scratch_file() as spool:
-            yield _list_tar(path, spool, track)
 
 
-def _list_zip(path: Path, archive: zipfile.ZipFile) -> Listing:
-    listing = Listing(path)
-    with reading(path):
-        check_expansion(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
-        for member in archive.infolist():
+def _worth_opening(listing: Listing, unless: Callable[[Entry], bool] | None) -> list[Entry]:
+    archives = [file for file in listing.files if file.name.lower().endswith(_SUFFIXES)]
+    if not archives or listing.is_lone_table:
+        return []
+    if len({file.name.rpartition("/")[0] for file in listing.files if file.is_picture}) > 1:
+        return []
+    if unless and any(unless(file) for file in listing.files if not file.is_picture):
+        return []
+    folders = set(listing.folders)
+    return sorted((file for file in archives if _folder_for(file) not in folders), key=lambda file: file.name)
+
+
+def _folder_for(archive: Entry) -> str:
+    return archive.name[: -max(len(suffix) for suffix in _SUFFIXES if archive.filename.endswith(suffix))]
+
+
+def _with_members(listing: Listing, archives: list[Entry], unpacker: "_Unpacker") -> Listing:
+    """Put each archive's members in a folder of its name, unless they have been unpacked already."""
+    opened = {archive.name for archive in archives}
+    files = [file for file in listing.files if file.name not in opened]
+    result = Listing(listing.root, files, [*listing.folders], [*listing.litter])
+    loose = {(file.filename, file.size) for file in files}
+    for archive in archives:
+        with reading(archive.name):
+            inside = unpacker.members(listing.root, archive)
+        if 2 * sum((file.filename, file.size) in loose for file in inside.files) > len(inside.files):
+            result.litter.append(archive.name)
+            continue
+        folder = _folder_for(archive)
+        above, _, own = folder.rpartition("/")
+        has_own_folder = all(file.name.startswith(f"{own}/") for file in inside.files)
+        prefix = f"{above if has_own_folder else folder}/".lstrip("/")
+        result.files += [file._replace(name=prefix + file.name) for file in inside.files]
+        result.folders += [prefix + name for name in inside.folders]
+        result.litter += [prefix + name for name in inside.litter]
+        check_files(len(result.files))
+    return result
+
+
+class _Unpacker:
+    """Opens archives, and holds all of them together to the limit on expansion."""
+
+    def __init__(self, packed: int, track: Track) -> None:
+        self._packed, self._unpacked, self._track = packed, 0, track
+        self._zips: dict[Entry, tuple[zipfile.ZipFile, IO[bytes]]] = {}
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
+
+    def close(self) -> None:
+        while self._zips:
+            self._zips.popitem()[1][1].close()
+
+    def members(self, root: Path, archive: Entry) -> Listing:
+        listing = Listing(root)
+        if not archive.filename.endswith(".zip"):
+            self._list_tar(archive, listing)
+        elif isinstance(archive.source, str):
+            self._list_zip(archive, listing)
+        else:  # Going back in a zip's member unpacks it from its start again.
+            with archive.open() as stream:
+                self._list_zip(self._spool.add(archive.name, stream, archive.size), listing)
+        return listing
+
+    def _zip(self, archive: Entry) -> zipfile.ZipFile:
+        """There may be more archives than a process may keep open."""
+        if archive not in self._zips:
+            if len(self._zips) >= _OPEN_ZIPS:
+                self._zips.pop(next(iter(self._zips)))[1].close()
+            with ExitStack() as stack:
+                stream = stack.enter_context(archive.open())
+                self._zips[archive] = zipfile.ZipFile(stream), stream
+                stack.pop_all()
+        return self._zips[archive][0]
+
+    def _open_member(self, archive: Entry, member: zipfile.ZipInfo) -> IO[bytes]:
+        return self._zip(archive).open(member)
+
+    def _list_zip(self, archive: Entry, listing: Listing) -> None:
+        members = self._zip(archive).infolist()
+        self._unpacked += sum(member.file_size for member in members)
+        check_expansion(self._unpacked, self._packed)
+        for member in members:
             name = member.filename
             if not member.flag_bits & _UTF8_FLAG:
                 with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
                     name = name.encode("cp437").decode()
             if tidy := _admit(listing, name, is_folder=name.endswith(("/", "\\"))):
-                listing.files.append(Entry(tidy, member.file_size, partial(archive.open, member)))
-    return listing
+                listing.files.append(Entry(tidy, member.file_size, partial(self._open_member, archive, member)))
 
-
-def _list_tar(path: Path, spool: IO[bytes], track: Track) -> Listing:
-    """Unpack into one scratch file, because a compressed tar can only be read from front to back."""
-    listing, files, links = Listing(path), {}, {}
-    size, done = path.stat().st_size, 0
-    with (
-        reading(path),
-        path.open("rb") as file,
-        tarfile.open(fileobj=file, encoding="utf-8") as archive,
-        track(f"Unpacking {path.name}", size) as advance,
-    ):
-        while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
-            check_expansion(max(member.offset_data, spool.tell()) + member.size, size)
-            name = _admit(listing, member.name, member.isdir())
-            if name and member.isfile() and (stream := archive.extractfile(member)):
-                files[name] = Entry(name, member.size, partial(_read_back, spool, spool.tell(), member.size))
-                copy(stream, spool, member.size)
-            elif name:
-                start = posixpath.dirname(name) if member.issym() else ""
-                links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
-            advance(file.tell() - done)
-            done = file.tell()
-        _check_end(archive, size)
-    missing = Entry("", 0, io.BytesIO)
-    listing.files = [*files.values(), *(files.get(to, missing)._replace(name=name) for name, to in links.items())]
-    return listing
+    def _list_tar(self, archive: Entry, listing: Listing) -> None:
+        """Unpack into the scratch file, because a compressed tar can only be read from front to back."""
+        files, links, done = {}, {}, 0
+        with (
+            archive.open() as file,
+            tarfile.open(fileobj=file, encoding="utf-8") as tar,
+            self._track(f"Unpacking {archive.name}", archive.size) as advance,
+        ):
+            while member := tar.next():
+                tar.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
+                check_expansion(max(member.offset_data, self._unpacked) + member.size, self._packed)
+                name = _admit(listing, member.name, member.isdir())
+                if name and member.isfile() and (stream := tar.extractfile(member)):
+                    files[name] = self._spool.add(name, stream, member.size)
+                    self._unpacked += member.size
+                elif name:
+                    start = posixpath.dirname(name) if member.issym() else ""
+                    links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
+                advance(file.tell() - done)
+                done = file.tell()
+            _check_end(tar, archive.size)
+        missing = Entry("", 0, io.BytesIO)
+        listing.files = [*files.values(), *(files.get(to, missing)._replace(name=name) for name, to in links.items())]
 
 
 def _check_end(archive: tarfile.TarFile, size: int) -> None:
@@ -95,13 +174,6 @@ def _check_end(archive: tarfile.TarFile, size: int) -> None:
         check_expansion(total := total + len(rest), size)
         if rest.strip(b"\0"):
             raise UserError("it is damaged part of the way through. Copy or download it again.")
-
-
-def _read_back(spool: IO[bytes], offset: int, size: int) -> IO[bytes]:
-    if size > MAX_FILE_BYTES:
-        raise ValueError(f"it is past the limit of {MAX_FILE_BYTES:,} bytes for a member of a tar, so unpack it first")
-    spool.seek(offset)
-    return io.BytesIO(spool.read(size))
 
 
 def _admit(listing: Listing, name: str, is_folder: bool) -> str | None:

@@ -38,11 +38,11 @@ class Entry(NamedTuple):
     def open(self) -> IO[bytes]:
         return open(self.source, "rb") if isinstance(self.source, str) else self.source()  # noqa: PTH123
 
-    def start(self) -> bytes:
+    def start(self, count: int = 16) -> bytes:
         """The first few bytes, or none if the file cannot be read."""
         try:
             with self.open() as stream:
-                return stream.read(16)
+                return stream.read(count)
         except DAMAGE:
             return b""
 
@@ -66,12 +66,13 @@ def is_litter(name: str) -> bool:
 
 
 @contextmanager
-def reading(where: object) -> Iterator[None]:
-    """Report any failure to read as a `UserError` that names the file."""
+def reading(where: object, *damage: type[Exception]) -> Iterator[None]:
+    """Report any failure to read as a `UserError` that names the file. `damage` is what else a library raises."""
+    failures: tuple[type[Exception], ...] = (*DAMAGE, *damage)
     with located(where):
         try:
             yield
-        except DAMAGE as error:
+        except failures as error:
             cause = getattr(error, "strerror", None) or error
             raise UserError(f"cannot read it ({cause}). If it is damaged or cut short, copy it again.") from None
 

@@ -21,12 +21,19 @@ class Listing:
     files: list[Entry] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     litter: list[str] = field(default_factory=list)
-    stamps: list[str] = field(default_factory=list)
+    stamps: list[str] = field(default_factory=list)  # One for each file on disk, in their order.
+    is_lone_table: bool = False  # The root is a table of files, and the others are the pictures around it.
 
     @cached_property
     def signature(self) -> str:
         """Changes whenever a file is added, removed, renamed or written."""
         return digest("\0".join(sorted(self.stamps) + sorted(self.folders) + sorted(self.litter)))
+
+    def advice_to_give(self, name: str) -> str:
+        """A sentence that says how to read only one of the files or folders."""
+        if self.root.is_dir() and (self.root / name).exists():
+            return f"Give the path `{self.root / name}`."
+        return f"Unpack it, and give the path of `{name}`."
 
     def add(self, name: str, path: str) -> None:
         """Add a file on disk."""

@@ -1,4 +1,6 @@
-"""One reader for each format, with `read(listing, options, track) -> Source`.
+"""One module for each format, named as its `data=`. Each has three functions:
 
-Those of arrays also have `read_images(file, options, track)`, which needs no labels and gives a file's arrays by name.
+- `claims(filename)`: whether a file of this name, in lower case, is of the format.
+- `read(listing, options, track) -> Source`: the labelled images.
+- `read_images(file, options, track)`: one file's images by name, with no need of labels. `folder` has none.
 """

@@ -22,6 +22,10 @@ def kind(filename: str) -> str | None:
     return next((name for name, pattern in _FILES.items() if re.fullmatch(pattern, filename)), None)
 
 
+def claims(filename: str) -> bool:
+    return kind(filename) is not None
+
+
 def read(listing: Listing, options: Options, track: Track) -> Source:
     """Read CIFAR-10, or CIFAR-100 with its fine labels."""
     files = sorted((file for file in listing.files if kind(file.filename) == options.name), key=lambda file: file.name)

@@ -15,6 +15,7 @@ from lenet_jax.data.readers.source import Block, Options, Source, one_for_each_p
 from lenet_jax.data.scratch import spooled
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
+from lenet_jax.text import some
 
 _NAME = re.compile(r"(.*?)(images|labels)(.*?)[-._]idx\d?(?:[-._][a-z]*)?(?:\.gz)?")
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -24,6 +25,10 @@ def pair_name(filename: str) -> str | None:
     """What the names of an images file and its labels file have in common; `None` for any other file."""
     match = _NAME.fullmatch(filename.lower())
     return match and match[1] + match[3]
+
+
+def claims(filename: str) -> bool:
+    return pair_name(filename) is not None
 
 
 def read(listing: Listing, options: Options, track: Track) -> Source:
@@ -40,7 +45,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         where = f"{images.name} and {labels.name}"
         blocks.append(Block(where, part_of_file(images.name), _upright(images), _read_array(labels)))
         one_for_each_part(blocks)
-    return Source(blocks, emnist.classes(pairs[0][0].filename))
+    layout = f"IDX files, labelled by {some([labels.name for _, labels in pairs])}"
+    return Source(blocks, emnist.classes(pairs[0][0].filename), layout=layout)
 
 
 def read_images(file: Entry, options: Options, track: Track) -> dict[str, np.ndarray]:

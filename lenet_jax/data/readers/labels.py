@@ -32,7 +32,8 @@ def _distinct(labels: np.ndarray) -> tuple[list[object], np.ndarray]:
     """The different labels, and the place of each image's among them."""
     if labels.dtype.kind == "O":  # As pandas holds text. An array of text would make each as wide as the longest.
         places: dict[object, int] = {}
-        positions = np.array([places.setdefault(_name(label, None), len(places)) for label in labels])
+        texts = [label if type(label) is str else _name(label, None) for label in labels.tolist()]
+        positions = np.array([places.setdefault(text, len(places)) for text in texts], int)
         values = np.array(list(places), object)
     else:
         values, positions = np.unique(labels, return_inverse=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -11,7 +11,9 @@ import numpy as np
 from lenet_jax.config.data import Fit, Range
 from lenet_jax.config.shapes import Pair
 from lenet_jax.data.files.entries import Entry
+from lenet_jax.data.files.spool import selected
 from lenet_jax.errors import UserError
+from lenet_jax.text import counted, some
 
 
 class Part(IntEnum):
@@ -25,6 +27,8 @@ class Part(IntEnum):
         return self.name.lower()
 
 
+NO_PART = -1  # In an array of parts: nothing says which.
+
 _PART_WORDS = {
     Part.TRAIN: r"train(ing)?",
     Part.VALIDATION: r"val(id|idate|idation)?|dev",
@@ -32,12 +36,15 @@ _PART_WORDS = {
 }
 
 
+def parts_named(name: str) -> list[Part]:
+    """The splits that a name such as `Testing`, `seg_train` or `mnist_test.csv` speaks of."""
+    words = _PART_WORDS.items()
+    return [part for part, word in words if re.search(rf"(?<![a-z])({word})(set|data|labels)?(?![a-z])", name.lower())]
+
+
 def part_named(name: str) -> Part | None:
-    """The split that a name such as `Testing`, `seg_train` or `mnist_test.csv` speaks of."""
-    for part, words in _PART_WORDS.items():
-        if re.search(rf"(?<![a-z])({words})(set|data)?(?![a-z])", name.lower()):
-            return part
-    return None
+    """The first split that a name speaks of."""
+    return next(iter(parts_named(name)), None)
 
 
 def part_of_file(name: str) -> Part:
@@ -63,6 +70,7 @@ class Options:
     split: str | None = None  # Of EMNIST.
     skip_unreadable: bool = field(default=False, repr=False)  # No part of the cache's key.
     for_model: bool = False  # For a trained model: a split or a class may be missing, and `shape` is only a hint.
+    classes: tuple[str, ...] = field(default=(), repr=False)  # The trained model's, which can settle a doubt.
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,29 @@ class Source:
     blocks: Sequence[Block]
     names: Mapping[int, str] | None = None
     notes: Sequence[str] = field(default_factory=list)
+    layout: str = ""  # What was understood, as in "image files, labelled by their folders".
+
+
+def split_block(whole: Block, parts: np.ndarray) -> list[Block]:
+    """A block for each split, given each image's. An image with `NO_PART` is left out."""
+    blocks = []
+    for part in Part:
+        rows = np.flatnonzero(parts == part)
+        if len(rows) == len(parts):
+            return [replace(whole, part=part)]
+        if len(rows):
+            images = whole.images
+            chosen = (
+                selected(images, rows) if isinstance(images, np.ndarray) else [images[row] for row in rows.tolist()]
+            )
+            groups, subfolders = (None if each is None else each[rows] for each in (whole.groups, whole.subfolders))
+            blocks.append(Block(whole.where, part, chosen, whole.labels[rows], groups, subfolders))
+    return blocks
+
+
+def ignored(names: Sequence[str], noun: str, why: str = "") -> list[str]:
+    """A note that counts what was left out, or none if nothing was."""
+    return [f"Ignored {counted(len(names), noun)}{why} ({some(names, 2)})."] if len(names) else []
 
 
 def one_for_each_part(blocks: Sequence[Block]) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 
 from lenet_jax.data.pixels.arrays import row_shape
 from lenet_jax.data.readers.source import Options
+from lenet_jax.data.readers.tables.label_column import LABEL_NAMES
+from lenet_jax.data.readers.tables.rows import is_number, tidy
+from lenet_jax.data.readers.tables.table import SPLIT_HEADER
 from lenet_jax.errors import UserError
 from lenet_jax.text import some
 
-_LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "category", "character")
 _INDEX_NAME = re.compile(r"|(image|row)?[ _]?id|index|unnamed: \d+")
 
 
@@ -23,34 +25,29 @@ class Columns(NamedTuple):
     label: int | None
     others: list[int]  # All that are not pixels, the label among them, last first.
     order: list[int] | slice  # What puts the pixels in order, once the others are gone.
-    has_header: bool
+    headers: list[str]  # Empty ones, if there is no header.
     label_is_assumed: bool  # Nothing named the label, so it is taken to be first.
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number, with a point or a comma."""
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
 
 
 def find_columns(first: Sequence[str], options: Options) -> Columns:
     """Work out the columns from the first full row, which may be a header."""
-    names = [cell.strip().lower() for cell in first]
+    names = [tidy(cell).lower() for cell in first]
     has_header = _is_header(names)
     others = _unlike_the_rest(names) if has_header else []
+    group = (options.group or "").lower()
+    asides = [column for column, name in enumerate(names) if SPLIT_HEADER.fullmatch(name) or (group and name == group)]
+    others = sorted({*others, *asides}) if has_header else []
     label = _chosen(names, has_header, options.label_column)
     if label is None and has_header:
-        label = _by_name(names, others)
+        label = _by_name(names, [column for column in others if column not in asides])
     assumed = label is None and not row_shape(len(names) - len(others), options.shape, options.for_model)
     if assumed:
         label = next((column for column in range(len(names)) if column not in others), None)
     others = others if label is None else [*others, label]
     pixels = [name for column, name in enumerate(names) if column not in others]
     order = _numbered_order(pixels) if has_header else slice(None)
-    return Columns(len(names), label, sorted(set(others), reverse=True), order, has_header, assumed)
+    headers = list(first) if has_header else [""] * len(names)
+    return Columns(len(names), label, sorted(set(others), reverse=True), order, headers, assumed)
 
 
 def _numbered_order(names: Sequence[str]) -> list[int] | slice:
@@ -102,7 +99,7 @@ def _chosen(names: Sequence[str], has_header: bool, column: str | int | None) ->
 
 
 def _by_name(names: Sequence[str], others: Sequence[int]) -> int | None:
-    candidates = [column for column, name in enumerate(names) if name in _LABEL_NAMES]
+    candidates = [column for column, name in enumerate(names) if name in LABEL_NAMES]
     candidates = candidates or [column for column in others if not _INDEX_NAME.fullmatch(names[column])]
     if len(candidates) > 1:
         raise UserError(

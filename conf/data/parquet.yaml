@@ -1,0 +1,3 @@
+# Parquet files with an image in each row, as Hugging Face publishes them.
+name: parquet
+path: null

@@ -1,0 +1,1 @@
+"""Labels for image files: from their folders, from tables that list them, or from their names."""

@@ -1,0 +1,37 @@
+"""The images of a table that the user named: those around it, and those that it names elsewhere."""
+
+import os
+import re
+from pathlib import Path
+
+from lenet_jax.data.files.listing import Listing, list_path, naming
+from lenet_jax.data.readers.pictures.file_tables import read_rows
+from lenet_jax.data.readers.pictures.matching import has_picture_suffix, outside_path
+
+# A folder of this name holds tables, and the images lie beside it.
+_FOLDER_OF_TABLES = re.compile(r"meta(data)?|annotations?|labels?|lists?|splits?|csvs?|tables?", re.IGNORECASE)
+
+
+def list_with_images(table: Listing) -> Listing:
+    """The listing of a lone table, with pictures added. Their names start from the table's folder."""
+    home = Path(os.path.abspath(table.root)).parent  # noqa: PTH100 - a link's own folder, and with no `..`
+    with naming(table.root):
+        rows = read_rows(table.files[0])
+    paths = {outside_path(cell, "") for _, cells in rows for cell in cells if "." in cell and has_picture_suffix(cell)}
+    outside = {path: Path(os.path.normpath(home / path)) for path in paths if path}
+    outside = {name: path for name, path in outside.items() if not path.is_relative_to(home) and path.is_file()}
+    for name, path in outside.items():
+        table.add(name, str(path))
+    if len(rows) > 1 and not (outside and len(outside) == len(paths)):
+        _add_pictures(table, list_path(home), "")
+        if len(table.files) == 1 and _FOLDER_OF_TABLES.fullmatch(home.name):
+            _add_pictures(table, list_path(home.parent), "../")
+    table.is_lone_table = True
+    return table
+
+
+def _add_pictures(listing: Listing, around: Listing, prefix: str) -> None:
+    for file, stamp in zip(around.files, around.stamps, strict=True):
+        if file.is_picture:
+            listing.files.append(file._replace(name=prefix + file.name) if prefix else file)
+            listing.stamps.append(stamp)
