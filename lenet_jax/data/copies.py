@@ -6,23 +6,25 @@ which all have close neighbours, must be almost equal, while photos may differ a
 Only pictures in the same leaf of a random projection tree are compared, for several trees.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lenet_jax.data.pixels.signatures import LENGTH, MIRROR, UNIT
-from lenet_jax.data.scratch import pieces
+from lenet_jax.runtime.machine import cores
 
 _LEAF = 160  # The most pictures that are compared with each other.
 _FEWEST_TREES, _MOST_TREES = 3, 24
 _PICTURES_IN_ALL_TREES = 200_000  # Smaller sets can afford more trees.
 _NEAREST_REFERENCE, _FARTHEST_REFERENCE = 10, 40
 _SAMPLES, _LOWEST_RANK = (256, 2048), 3
-_AT_ONCE = 512
+_LEAVES_AT_ONCE, _DISTANCES_AT_ONCE = 12, 2**18
+_SIGNS = np.stack([np.ones(LENGTH), MIRROR]).astype(np.int8)
 # A copy's distance, as a share of the distance to other neighbours, is at most _SLOPE times the latter, within bounds.
 _SLOPE, _TIGHTEST, _LOOSEST = 0.4, 0.18, 0.45
+_MOST_THREADS = 4
 _INDEX_BITS, _PROJECTION_BITS = 26, 17
 
 
@@ -36,8 +38,9 @@ def near_copies(hashes: np.ndarray, signatures: np.ndarray, labels: np.ndarray) 
     reference = np.clip(
         len(first) // max(1, int(np.count_nonzero(class_sizes))) // 3, _NEAREST_REFERENCE, _FARTHEST_REFERENCE
     )
-    with threadpool_limits(1, "blas"):  # On a busy machine, its threads make small products ten times as slow.
-        groups = joined(len(first), *_close_pairs(signatures[first], int(reference)))
+    # On a busy machine, BLAS's own threads would make these small products ten times as slow.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as threads:
+        groups = joined(len(first), *_close_pairs(signatures[first], int(reference), threads))
     look_alike = np.isin(groups, _most_of_a_class(groups, labels, class_sizes))
     return np.where(look_alike, np.arange(len(first)), groups)[distinct]
 
@@ -60,72 +63,78 @@ def _most_of_a_class(groups: np.ndarray, labels: np.ndarray, class_sizes: np.nda
     return cells[(sizes > 1) & (2 * sizes > class_sizes[cells % classes])] // classes
 
 
-def _close_pairs(signatures: np.ndarray, reference: int) -> np.ndarray:
+def _close_pairs(signatures: np.ndarray, reference: int, threads: Executor) -> np.ndarray:
     """Rows [2, pairs] of signatures that are near copies."""
     count = len(signatures)
-    random = np.random.RandomState(0)  # Unlike a Generator's, its numbers are the same in every release.
-    trees = np.clip(_PICTURES_IN_ALL_TREES // count, _FEWEST_TREES, _MOST_TREES)
-    candidates = [_candidates(*leaf) for _ in range(trees) for leaf in _leaves(signatures, random)]
+    trees = range(np.clip(_PICTURES_IN_ALL_TREES // count, _FEWEST_TREES, _MOST_TREES))
+    leaves = np.concatenate(list(threads.map(partial(_leaves, signatures), trees)), axis=1)
+    candidates = threads.map(partial(_candidates, signatures), _in_pieces(leaves, axis=1, size=_LEAVES_AT_ONCE))
     first, second, distances = map(np.concatenate, zip(*candidates, strict=True))
     rank = max(reference * min(_SAMPLES[-1], count) // count, _LOWEST_RANK)
     # A part of the sample can only overstate the distance, so what it rules out, the whole would too.
     for size in _SAMPLES:
         rows, limits = np.flatnonzero(np.bincount(np.concatenate([first, second]))), np.zeros(count)
-        limits[rows] = _limit(_crowding(signatures[rows], signatures[:size], rank))
+        crowding = partial(_crowding, sample=signatures[:size].astype(np.float32), rank=min(rank, count - 1))
+        found = threads.map(crowding, _in_pieces(signatures[rows], axis=0, size=_DISTANCES_AT_ONCE // size))
+        limits[rows] = _limit(np.concatenate(list(found)))
         close = distances < np.minimum(limits[first], limits[second])
         first, second, distances = first[close], second[close], distances[close]
     return np.stack([first, second])
 
 
-def _leaves(signatures: np.ndarray, random: np.random.RandomState) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Halve the pictures along one random direction after another. Gives each leaf's rows and signatures."""
+def _leaves(signatures: np.ndarray, tree: int) -> np.ndarray:
+    """Halve the pictures along one random direction after another.
+
+    Gives [2, leaves, size]: the rows of each leaf, and whether each of those pictures is to be mirrored.
+    """
     count = len(signatures)
     depth = ((count - 1) // _LEAF).bit_length()
-    directions = random.choice([-1, 1], (depth + 1, LENGTH))
+    # Unlike a Generator's, a RandomState's numbers are the same in every release.
+    directions = np.random.RandomState(tree).choice([-1, 1], (depth + 1, LENGTH))
     halves = np.concatenate([directions * (MIRROR == 1), directions * (MIRROR == -1)]).astype(np.float32)
-    even, odd = np.split(np.hstack([halves @ piece.astype(np.float32).T for piece in pieces(signatures, _AT_ONCE)]), 2)
+    pieces = _in_pieces(signatures, axis=0, size=_DISTANCES_AT_ONCE // LENGTH)
+    even, odd = np.split(np.hstack([halves @ piece.astype(np.float32).T for piece in pieces]), 2)
     # Of a picture and its mirror image, both take the form that leans along the spare direction.
-    leaning = np.where(odd[depth] < 0, np.int8(-1), np.int8(1))
-    projections = (even + odd * leaning).astype(np.int64) + 2 ** (_PROJECTION_BITS - 1)
+    mirrored = odd[depth] < 0
+    projections = (even + odd * np.where(mirrored, np.float32(-1), np.float32(1))).astype(np.int64)
     rows = np.arange(count)
     for level in range(depth):
-        nodes = np.arange(2**level).repeat(np.diff(_borders(count, level)))
-        keys = (nodes << _PROJECTION_BITS | projections[level][rows]) << _INDEX_BITS | rows
+        nodes = np.arange(2**level).repeat(np.diff(np.arange(2**level + 1) * count // 2**level))
+        keys = ((nodes << _PROJECTION_BITS) + projections[level][rows]) << _INDEX_BITS | rows
         rows = np.sort(keys) & (2**_INDEX_BITS - 1)
-    leant = signatures[rows]
-    leant[leaning[rows] < 0] *= MIRROR.astype(np.int8)
-    for start, end in pairwise(_borders(count, depth).tolist()):
-        yield rows[start:end], leant[start:end].astype(np.float32)
+    # All get the size of the largest, by taking one picture from the leaf before.
+    size, ends = -(-count // 2**depth), np.arange(1, 2**depth + 1) * count // 2**depth
+    leaves = rows[ends[:, None] - np.arange(1, size + 1)]
+    return np.stack([leaves, mirrored[leaves]])
 
 
-def _borders(count: int, level: int) -> np.ndarray:
-    """Where each node of a tree's level starts, and where the last ends."""
-    return np.arange(2**level + 1) * count // 2**level
-
-
-def _candidates(rows: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs of a leaf that are close even for this leaf, and their distances."""
+def _candidates(signatures: np.ndarray, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs that are close even for their leaf, and their distances."""
+    rows, mirrored = leaves
+    vectors = (signatures[rows] * _SIGNS[mirrored]).astype(np.float32)
     distances = _distances(vectors, vectors)
-    limits = _limit(distances.sum(axis=1, dtype=np.float64) / len(rows)).astype(np.float32)
-    first, second = np.divmod(np.flatnonzero(distances < limits[:, None]), len(rows))
-    found = distances[first, second]
-    both = (first < second) & (found < limits[second])
-    return rows[first[both]], rows[second[both]], found[both]
+    limits = _limit(distances[..., ::4].mean(axis=2, dtype=np.float64)).astype(np.float32)
+    leaf, first, second = np.unravel_index(np.flatnonzero(distances < limits[..., None]), distances.shape)
+    found = distances[leaf, first, second]
+    both = (first < second) & (found < limits[leaf, second])
+    return rows[leaf, first][both], rows[leaf, second][both], found[both]
 
 
 def _crowding(signatures: np.ndarray, sample: np.ndarray, rank: int) -> np.ndarray:
     """The distance from each signature to its neighbour of this rank in the sample."""
-    sample, rank = sample.astype(np.float32), min(rank, len(sample) - 1)
-    distances = (_distances(piece.astype(np.float32), sample) for piece in pieces(signatures, _LEAF))
-    return np.concatenate([np.zeros(0), *(np.partition(each, rank, axis=1)[:, rank].copy() for each in distances)])
+    return np.partition(_distances(signatures.astype(np.float32), sample), rank, axis=1)[:, rank].astype(np.float64)
 
 
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Squared, as all distances here are. They are exact in float32."""
-    distances = first @ (-2 * second).T
-    distances += np.vecdot(second, second)
-    distances += np.vecdot(first, first)[:, None]
+    distances = first @ (-2 * second).mT
+    distances += np.vecdot(second, second)[..., None, :]
+    distances += np.vecdot(first, first)[..., None]
     return distances
+
+
+def _in_pieces(array: np.ndarray, axis: int, size: int) -> list[np.ndarray]:
+    return np.split(array, range(size, array.shape[axis], size), axis)
 
 
 def _limit(crowding: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ def find_groups(collection: Collection, spec: DataSpec) -> Groups:
     copies = collection.copies
     if rule == "none":
         return Groups(rule, collection.hashes, copies, "")
-    near = np.bincount(copies[np.unique(collection.hashes, return_index=True)[1]])
+    copied = np.flatnonzero(np.bincount(copies)[copies] > 1)
+    near = np.bincount(copies[copied[np.unique(collection.hashes[copied], return_index=True)[1]]])
     notes = []
     if (near > 1).any():
         notes.append(

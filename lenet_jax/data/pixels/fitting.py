@@ -1,5 +1,7 @@
 """Many images at a time, from files or arrays, brought to one shape."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from collections import Counter
@@ -9,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lenet_jax.config.data import Fit, Range
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.pixels.ranges import BYTES, Levels, Scale, as_bytes, content_of
 from lenet_jax.data.pixels.samples import Samples
@@ -21,6 +22,7 @@ from lenet_jax.text import counted
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from lenet_jax.config.data import Fit, Range
     from lenet_jax.data.pixels.decode import Raster
 
 CleanUp = Callable[["Image"], tuple["Image", object]]
@@ -50,7 +52,7 @@ class Fitted:
     conversions: Counter[str] = field(default_factory=Counter)  # How many images had what done to them.
 
     @classmethod
-    def blank(cls, count: int, shape: Shape) -> "Fitted":
+    def blank(cls, count: int, shape: Shape) -> Fitted:
         sizes = (shape, np.uint8), ((), np.uint64), ((3,), np.int32), ((LENGTH,), np.int8), ((5,), np.float64)
         return cls(*(np.zeros((count, *size), dtype) for size, dtype in sizes))  # type: ignore[arg-type]
 
@@ -81,7 +83,7 @@ class Fitter:
             return self._array(images, BYTES)
         side = None if self.clean_up else max(_DECODED_SIDE, self.shape.height, self.shape.width)
 
-        def fetch(index: int) -> "Raster":
+        def fetch(index: int) -> Raster:
             if isinstance(content := contents[index], UserError):
                 raise content
             return decode(content, side, deep_colour=self.scale.depth != "8-bit")
@@ -93,7 +95,7 @@ class Fitter:
         by = self.scale.range_for(levels or Levels.of(images), in_file=False)
         return (self._array(piece, by) for piece in pieces(images, max(1, PIECE_BYTES // self.shape.size)))
 
-    def rasters(self, count: int, fetch: Callable[[int], "Raster"], by: Range | None = None) -> Fitted:
+    def rasters(self, count: int, fetch: Callable[[int], Raster], by: Range | None = None) -> Fitted:
         """Fit the images that `fetch` gives for 0, 1, 2 and so on. Without `by`, each finds its own range."""
         from lenet_jax.data.pixels.one_image import fit_into
 

@@ -1,12 +1,13 @@
 """One decoded image on its way to a network: to bytes, to the network's channels, and to its size."""
 
+from __future__ import annotations
+
 import hashlib
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from lenet_jax.config.data import Range
 from lenet_jax.data.pixels.decode import Raster, as_picture, fit_picture, opaque
 from lenet_jax.data.pixels.ranges import BYTES, Kind, Levels, Scale, as_bytes, content_of, sound_extremes
 from lenet_jax.data.pixels.samples import Samples
@@ -14,10 +15,11 @@ from lenet_jax.errors import UserError
 from lenet_jax.text import counted
 
 if TYPE_CHECKING:
+    from lenet_jax.config.data import Range
     from lenet_jax.data.pixels.fitting import Fitted, Fitter
 
 
-def fit_into(fitted: "Fitted", row: int, raster: Raster, fitter: "Fitter", by: Range | None) -> np.ndarray:
+def fit_into(fitted: Fitted, row: int, raster: Raster, fitter: Fitter, by: Range | None) -> np.ndarray:
     """Fill a row of `fitted`. Returns the image as bytes at its own size. `by` is the range of an array."""
     picture: Image.Image | None
     if isinstance(raster, Image.Image) and fitter.scale == Scale() and fitter.shape.channels in (1, 3):
@@ -45,7 +47,7 @@ def fit_into(fitted: "Fitted", row: int, raster: Raster, fitter: "Fitter", by: R
 
 
 def _scaled(
-    fitted: "Fitted", row: int, samples: Samples, fitter: "Fitter", by: Range | None
+    fitted: Fitted, row: int, samples: Samples, fitter: Fitter, by: Range | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The image as opaque bytes, and what to hash."""
     values = samples.values
@@ -65,7 +67,7 @@ def _scaled(
     return pixels, _without_false_colour(content)
 
 
-def _for_channels(fitted: "Fitted", pixels: np.ndarray, in_colour: bool, channels: int) -> Image.Image | None:
+def _for_channels(fitted: Fitted, pixels: np.ndarray, in_colour: bool, channels: int) -> Image.Image | None:
     """The picture for a network that takes grey or colour. `None` for one that takes these bands."""
     bands = pixels.shape[2]
     if channels not in (1, 3):

@@ -1,14 +1,18 @@
 """From samples of any depth to bytes, by one range from black to white for a whole data set."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lenet_jax.config.data import Depth, Range
 from lenet_jax.data.scratch import pieces
 from lenet_jax.errors import UserError
+
+if TYPE_CHECKING:  # The processes that decode start sooner without pydantic.
+    from lenet_jax.config.data import Depth, Range
 
 BYTES = (0.0, 255.0)
 FULL_RANGES = ((0.0, 1.0), BYTES, (0.0, 65535.0))
@@ -46,7 +50,7 @@ class Levels(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Levels":
+    def of(cls, samples: np.ndarray) -> Levels:
         if samples.dtype == np.uint8:
             return cls(Kind.BYTE, *BYTES)
         extremes = np.array([(piece.min(), piece.max()) for piece in pieces(samples)], np.float64)
