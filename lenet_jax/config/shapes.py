@@ -1,16 +1,12 @@
-"""The shapes of images and feature maps, and the windows that slide over them."""
+"""The shapes of images and feature maps, and the windows that slide over them. No pydantic: decoders import this."""
 
-from typing import Literal, NamedTuple
-
-from pydantic import NonNegativeInt, PositiveInt
+from typing import NamedTuple
 
 from lenet_jax.errors import UserError
 
 MAX_SIDE = 1_000_000
 
 Pair = tuple[int, int]
-Sizes = PositiveInt | tuple[PositiveInt, PositiveInt]
-Padding = Literal["same", "valid"] | NonNegativeInt | tuple[NonNegativeInt, NonNegativeInt]
 
 
 class Shape(NamedTuple):

@@ -1,13 +1,15 @@
 """The base of every config class, and the mark for values that a compiled program takes as arguments."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 TRACED = object()
 """Marks a field, as in `lr: Annotated[float, TRACED]`, whose number may change without a new compilation."""
 
+Sizes = PositiveInt | tuple[PositiveInt, PositiveInt]
+Padding = Literal["same", "valid"] | NonNegativeInt | tuple[NonNegativeInt, NonNegativeInt]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 T = TypeVar("T")

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import IO
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lenet_jax.config.shapes import Shape
 from lenet_jax.data.files.entries import Entry
@@ -106,7 +107,8 @@ def _write(batches: Iterable[Fitted], count: int, fitter: Fitter, store: IO[byte
     facts, done = [], 0
     errors: dict[int, UserError] = {}
     conversions: Counter[str] = Counter()
-    with track(f"Decoding {counted(count, 'image')}", count) as advance:
+    # BLAS's threads would spin between the small products of signatures.
+    with track(f"Decoding {counted(count, 'image')}", count) as advance, threadpool_limits(1, "blas"):
         for batch in batches:
             append(store, np.delete(batch.pixels, list(batch.errors), axis=0) if batch.errors else batch.pixels)
             facts.append((batch.hashes, batch.signatures, _moments(batch.pixels), batch.originals, batch.levels))

@@ -1,7 +1,7 @@
 """Decoding files in order, on all cores when there are many.
 
 Threads would queue for the interpreter on small images. `multiprocessing` would either fork a process that may hold
-jax's threads, or run a script with no `__main__` guard again. So workers are fresh interpreters that import only this.
+jax's threads, or run a script with no `__main__` guard again. So workers are fresh interpreters that import little.
 """
 
 import os
@@ -24,12 +24,19 @@ _BATCH_BYTES = 2**23
 _FILE_COST = 2**14  # Opening a file takes about as long as decoding this many bytes.
 _BYTES_PER_WORKER = 2**25  # Less work than this does not repay a worker's start.
 _MAX_WORKERS = 32
-_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from lenet_jax.data.pixels.parallel import serve; serve()"
+# By default glibc gives each batch's memory back to the system, and faulting it in again takes a fifth of the time.
+_WORKER_SETTINGS = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**23),
+    "MALLOC_TRIM_THRESHOLD_": str(2**25),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from lenet_jax.data.pixels.worker import serve; serve()"
 
 
 def fit_files(files: Sequence[Entry], fitter: Fitter) -> Iterator[Fitted]:
     """Decode and fit files, a batch at a time and in their order."""
-    workers = min(cores(), _MAX_WORKERS, sum(file.size + _FILE_COST for file in files) // _BYTES_PER_WORKER)
+    work = sum(file.size for file in files) + len(files) * (_FILE_COST + fitter.shape.size)
+    workers = min(cores(), _MAX_WORKERS, work // _BYTES_PER_WORKER)
     batches = _batches(files, fitter.shape.size)
     return _in_workers(batches, fitter, workers) if workers > 1 else map(fitter.files, batches)
 
@@ -90,7 +97,7 @@ def _in_workers(batches: Iterable[list[Payload]], fitter: Fitter, count: int) ->
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, **_WORKER_SETTINGS},
             )
             stack.callback(_stop, worker)
             idle.put(worker)
@@ -110,12 +117,3 @@ def _in_workers(batches: Iterable[list[Payload]], fitter: Fitter, count: int) ->
 def _stop(worker: subprocess.Popen[bytes]) -> None:
     with suppress(OSError), worker:
         worker.kill()
-
-
-def serve() -> None:
-    """A worker's life: answer batches until the parent goes, which ends the input with an `EOFError`."""
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while True:
-        fitter, batch = pickle.load(sys.stdin.buffer)
-        pickle.dump(fitter.files(batch), answers)
-        answers.flush()

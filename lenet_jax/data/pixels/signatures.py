@@ -31,7 +31,7 @@ _COLOUR_WEIGHT = 0.6
 def signatures(images: np.ndarray) -> np.ndarray:
     """int8 [count, LENGTH], for uint8 [count, height, width, channels]."""
     waves = _waves(images)
-    grey = waves.sum(axis=1) // waves.shape[1]
+    grey = np.floor(waves.mean(axis=1))
     detail = np.rint(grey[:, _GREY] * _WEIGHTS[_GREY])
     contrast = np.sqrt(np.einsum("ij,ij->i", detail, detail))[:, None]
     result = np.zeros((len(images), LENGTH))
@@ -43,15 +43,15 @@ def signatures(images: np.ndarray) -> np.ndarray:
 
 
 def _waves(images: np.ndarray) -> np.ndarray:
-    """The cosine transform of each channel: int64 [count, channels, waves]."""
+    """The cosine transform of each channel: [count, channels, waves], in whole steps."""
     images = images[:, :: max(1, images.shape[1] // _MOST_PIXELS), :: max(1, images.shape[2] // _MOST_PIXELS)]
     count, height, width, channels = images.shape
     down, across = _cosines(height), _cosines(width)
-    rows = down @ images.reshape(count, height, -1).astype(np.float32)
-    planes = rows.reshape(count, _WAVES, width, channels).transpose(0, 3, 1, 2).astype(np.float64, order="C")
-    # A product for each image: one large product would wake threads that then spin while files are decoded.
-    waves = (planes @ across.T.astype(np.float64)).reshape(count, channels, -1)
-    return np.rint(waves * (_STEPS / float(down[0].sum()) / float(across[0].sum()))).astype(np.int64)
+    planes = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
+    columns = (across @ planes.reshape(-1, width).T).astype(np.float64)
+    waves = (columns.reshape(-1, height) @ down.T).reshape(_WAVES, count, channels, _WAVES)
+    waves *= _STEPS / float(down[0].sum()) / float(across[0].sum())
+    return np.rint(waves).transpose(1, 2, 3, 0).reshape(count, channels, -1)
 
 
 @lru_cache(maxsize=1024)

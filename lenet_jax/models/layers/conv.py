@@ -9,7 +9,8 @@ from jax import lax
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from lenet_jax.config.registry import layer
-from lenet_jax.config.shapes import Padding, Shape, Sizes, Window
+from lenet_jax.config.shapes import Shape, Window
+from lenet_jax.config.spec import Padding, Sizes
 from lenet_jax.errors import UserError
 from lenet_jax.models.initializers import InitializerName, constant, identity, named, whitening
 from lenet_jax.models.sequential import Features

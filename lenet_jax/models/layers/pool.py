@@ -5,7 +5,8 @@ import jax
 import numpy as np
 
 from lenet_jax.config.registry import layer
-from lenet_jax.config.shapes import Padding, Shape, Sizes, Window
+from lenet_jax.config.shapes import Shape, Window
+from lenet_jax.config.spec import Padding, Sizes
 from lenet_jax.errors import UserError
 from lenet_jax.models.initializers import constant
 from lenet_jax.models.weights import weight
