@@ -20,7 +20,7 @@ _FEWEST_TREES, _MOST_TREES = 3, 24
 _PICTURES_IN_ALL_TREES = 200_000  # Smaller sets can afford more trees.
 _NEAREST_REFERENCE, _FARTHEST_REFERENCE = 10, 40
 _SAMPLES, _LOWEST_RANK = (256, 2048), 3
-_LEAVES_AT_ONCE, _DISTANCES_AT_ONCE = 12, 2**18
+_LEAVES_AT_ONCE, _DISTANCES_AT_ONCE = 24, 2**18
 _SIGNS = np.stack([np.ones(LENGTH), MIRROR]).astype(np.int8)
 # A copy's distance, as a share of the distance to other neighbours, is at most _SLOPE times the latter, within bounds.
 _SLOPE, _TIGHTEST, _LOOSEST = 0.4, 0.18, 0.45
