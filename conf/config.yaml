@@ -1,11 +1,11 @@
 # The defaults of a run. docs/configuration.md explains every key.
-defaults:
+defaults:  # Later entries win, so a model's file that is `# @package _global_` can set the other groups.
   - _self_
-  - model: lenet5
-  - data: mnist
-  - optim: nesterov
-  - schedule: cosine
   - augment: none
+  - schedule: cosine
+  - optim: nesterov
+  - data: mnist
+  - model: lenet5
 
 train:
   epochs: auto

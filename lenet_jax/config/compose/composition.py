@@ -47,11 +47,11 @@ class Composition:
         try:
             tree = hydra_compose(_ROOT, self._load)
         except (HydraException, OmegaConfBaseException, ValueError, TypeError, RecursionError) as error:
-            reason = re.sub(r"In '\S+': |\n(Config search path|    full_key)(?s:.*)", "", str(error))
+            reason = re.sub(r"In '\S+': |\n(Config search path|    full_key|Available options)(?s:.*)", "", str(error))
             reason = f"{key}: {reason}" if (key := getattr(error, "full_key", None)) else reason
             reason = "defaults: a file leads back to itself." if isinstance(error, RecursionError) else reason
             files = dict.fromkeys([str(main or ""), *self._lists.chosen.values(), *self._origins.values()])
-            own = ", ".join(file for file in files if file and not file.startswith(str(CONF)))
+            own = ", ".join(file for file in files if file)
             raise UserError(f"{own or 'config'}: {' '.join(reason.split())}") from None
         for dotted in self._for_other_options:
             _drop_if_unsuited(tree, *dotted.split(".", 1))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lenet_jax.config.compose.experiment import check_key
-from lenet_jax.config.compose.options import GROUPS, SUFFIXES, Option, file_at, find, groups, options
+from lenet_jax.config.compose.options import CONF, GROUPS, SUFFIXES, Option, file_at, find, groups, options
 from lenet_jax.config.compose.overrides import Override
 from lenet_jax.config.validation import shown
 from lenet_jax.errors import UserError, located, suggest
@@ -34,7 +34,7 @@ class DefaultsLists:
     def __init__(self, choices: Sequence[Override], config_dir: Path | None, main: Path | None) -> None:
         self.groups = groups(config_dir)
         self.chosen: dict[str, str] = {}
-        """The groups that are chosen so far, each with its file."""
+        """The groups that are chosen so far, each with its file if that is the user's."""
         self.typed = frozenset(choice.key for choice in choices if not choice.origin)
         self._choices, self._dir, self._main = choices, config_dir, main
         self._aliases: dict[str, Included] = {}
@@ -51,7 +51,9 @@ class DefaultsLists:
     def root(self, bundled: dict[str, str], of_main: Any) -> list[Any]:
         """The bundled defaults, then the main config, then the experiment. Hydra wants each group listed once."""
         listed = [re.split("[ /]", key)[-1] for key in choices_in(of_main) if "override " not in key]
-        unlisted = [{group: bundled.get(group)} for group in self.groups if group not in listed]
+        unlisted = [
+            {group: bundled.get(group)} for group in {**bundled, **dict.fromkeys(self.groups)} if group not in listed
+        ]
         last = [entry for entry in unlisted if entry.keys() <= {"experiment", *self.typed} - {*GROUPS}]
         return [
             "_self_",
@@ -88,7 +90,7 @@ class DefaultsLists:
         if not (isinstance(choice, list) or choice == "???" or "${" in str(choice)):  # Those are Hydra's to read.
             choice = "null" if choice is None else str(choice)
             option = find(group, choice, self._dir, beside)
-            self.chosen.setdefault(group, str(option) if isinstance(option, Path) else "")
+            self.chosen.setdefault(group, "" if isinstance(option, str) or CONF in option.parents else str(option))
             choice = choice if choice in options(group, self._dir) else self.alias(self._in_group(group, option))
         return {f"override /{group}": choice}
 

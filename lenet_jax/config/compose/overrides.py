@@ -32,6 +32,7 @@ REMOVE = {"~": "remove"}
 """The value of `~key`. It is plain data, so that a search can store it."""
 
 _FUNCTION = re.compile(r"(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(.*\)")
+_VARIABLE = re.compile(r"(?<!\\)\$\{oc\.env:[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,10 @@ def parse_override(word: str, config_dir: Path | None = None, origin: str = "") 
 
 def _from_environment(key: str, value: Any) -> Any:
     """Read a variable now, so that it can choose an option or give a number, and a search need not read it again."""
-    if not (isinstance(value, str) and re.fullmatch(r"\$\{oc\.env:[^{}]*\}", value)):
+    if not isinstance(value, str) or re.search(r"\$\{(?!oc\.env:)[\w.]+:", value):
         return value
+    if not _VARIABLE.fullmatch(value):
+        return _VARIABLE.sub(lambda found: escaped(str(interpolated({key: found[0]})[key])), value)
     if (text := interpolated({key: value})[key]) is None or key in CHOOSERS:
         return text
     is_number = key not in (*FOLDER_KEYS, *PATH_KEYS, *TEXT_KEYS) and re.fullmatch(r"[\d.e+-]+|true|false", text)

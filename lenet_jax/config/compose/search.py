@@ -45,8 +45,9 @@ class Search:
         for (key, path), (_, start) in itertools.product(paths, grid.starts):
             start.apply(Override(key, path and escaped(path)))
         search = cls(settings, replace(grid, overrides=tuple(o for o in grid.overrides if o.key not in PATH_KEYS)))
-        with located("a search is stored in a file"):
-            refuse_resolvers(search.as_data())
+        for override in search.grid.overrides:
+            with located("a search is stored in a file, so write this value out"):
+                refuse_resolvers({override.key: override.values})
         return search
 
     def under(self, settings: SearchSpec) -> "Search":

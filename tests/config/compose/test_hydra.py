@@ -139,11 +139,11 @@ def test_a_main_config_holds_only_what_differs(text, files, one):
 
 @pytest.mark.parametrize("before", ["", "# A note\n", "---\n", "\ufeff"])
 def test_a_package_line_counts_wherever_it_stands(before, files, one):
-    files({"conf/model/whole.yaml": f"{before}{GLOBAL}model: {{{NET}}}\nseed: 4"})
+    files({"conf/model/whole.yaml": f"{before}{GLOBAL}model: {{{NET}}}\nseed: 4\noptim: sgd"})
 
     job = one("-cd", "conf", "model=whole")
 
-    assert (len(job.model.layers), job.seed) == (2, 4)
+    assert (len(job.model.layers), job.seed, job.optim.name) == (2, 4, "sgd")
 
 
 def test_an_experiment_extends_a_bundled_one_but_not_its_figures(experiment, one):
@@ -220,10 +220,11 @@ def test_a_stored_search_holds_the_path_and_not_the_variable(files, monkeypatch)
     monkeypatch.setenv("DATA", "/pets")
     files({"conf/data/pets.yaml": "name: folder\npath: ${oc.env:DATA}"})
 
-    search = compose(["-cd", "conf", "data=pets", "optim.lr=interval(0.1,1)"]).search
+    search = compose(["-cd", "conf", "data=pets", "run.notes=in ${oc.env:DATA}", "optim.lr=interval(0.1,1)"]).search
     monkeypatch.delenv("DATA")
 
-    assert search.from_data(search.as_data()).grid.config({"optim.lr": 0.5}).data.path == "/pets"
+    trial = search.from_data(search.as_data()).grid.config({"optim.lr": 0.5})
+    assert (trial.data.path, trial.run.notes) == ("/pets", "in /pets")
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,11 @@ def test_a_file_is_not_blamed_for_an_override(experiment):
         compose([experiment("optim: {lr: 0.5}"), "optim.lr=-1"])
 
 
+def test_a_bundled_file_is_not_blamed():
+    with pytest.raises(UserError, match=r"^data: `data=folder` needs"):
+        compose(["data=folder"])
+
+
 def test_the_command_answers_a_mistake_with_exit_2_and_makes_no_folder(cli):
     result = cli("--multirun", "optim.lr=0.1,-1")
 
