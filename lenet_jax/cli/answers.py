@@ -15,6 +15,7 @@ from lenet_jax.cli.terminal import note, out
 from lenet_jax.data.pixels.decode import as_picture
 from lenet_jax.errors import UserError
 from lenet_jax.files import replacing, writing
+from lenet_jax.inference.submission import Submission
 from lenet_jax.results.columns import shown
 from lenet_jax.text import csv_text
 
@@ -62,14 +63,18 @@ def as_json(top: int) -> Iterator[Output]:
 
 
 @contextmanager
-def as_csv(path: Path, top: int) -> Iterator[Output]:
-    """A table that appears whole or not at all. It may replace an earlier one, but nothing else, such as the input."""
+def as_csv(path: Path, top: int, submission: Submission | None = None) -> Iterator[Output]:
+    """A table that appears whole or not at all. It may replace an earlier one, but nothing else, such as the input.
+
+    With a competition's `submission`, a last column has each input as that names it.
+    """
     further = [f"{column}_{rank}" for rank in range(2, top + 1) for column in COLUMNS[1:]]
 
     def write(answer: Answer) -> None:
         cells = chain.from_iterable(answer.top) if answer.top else [""] * 2 * top
+        key = [submission.key_of(answer.input)] if submission else []
         with writing(path):
-            file.write(csv_text([[answer.input, *cells, answer.error]]))
+            file.write(csv_text([[answer.input, *cells, answer.error, *key]]))
 
     def close() -> None:
         with writing(path):
@@ -83,9 +88,9 @@ def as_csv(path: Path, top: int) -> Iterator[Output]:
             scratch = stack.enter_context(replacing(path))
             file = scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="")
             stack.callback(close)
-            file.write(csv_text([[*COLUMNS, *further, "error"]]))
+            file.write(csv_text([[*COLUMNS, *further, "error", *([submission.header] if submission else [])]]))
         yield write
-    note(f"Wrote {path}")
+    note(f"Wrote {path}" + (f". Its column `{submission.header}` joins it to {submission.path}" if submission else ""))
 
 
 @contextmanager

@@ -50,6 +50,8 @@ class Display(Observer):
         if not self._brief:
             self._introduce(jobs, device)
         for job in jobs:
+            if job.dataset.layout:
+                self._once(f"Read {job.dataset.layout}.")
             for finding in job.dataset.findings:
                 self._once(finding, "yellow")
         if sys.stderr.isatty():

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import re
 from collections.abc import Sequence
 
 from lenet_jax.cli.tables import show_scores
 from lenet_jax.cli.terminal import note, track
+from lenet_jax.errors import UserError
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.evaluation import evaluate
 from lenet_jax.results.folder import trained_on
@@ -17,12 +19,13 @@ JSON_KEYS = ("examples", "accuracy", "precision", "recall", "f1", "seen", "clean
 def run(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="lenet-jax evaluate", description="Score a model on labelled data.")
     parser.add_argument("run", metavar="RUN", help="a run folder, an exported folder or a model.safetensors")
-    parser.add_argument("path", metavar="PATH", help="class folders, an archive, a pixel CSV, IDX files or an npz file")
+    parser.add_argument("path", metavar="PATH", help="labelled data, in any form that training reads")
+    parser.add_argument("keys", nargs="*", metavar="KEY=VALUE", help="how to read it, as in data.label_column=dx")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
 
     stored = read_model(options.run)
-    result = evaluate(Classifier(stored), options.path, trained_on(options.run), track)
+    result = evaluate(Classifier(stored), options.path, trained_on(options.run), track, **dict(map(_key, options.keys)))
     for line in result.notes:
         note(line)
     if options.json:
@@ -30,3 +33,12 @@ def run(arguments: Sequence[str]) -> int:
     else:
         show_scores(result, result.matrix, stored.classes, options.path)
     return 0
+
+
+def _key(word: str) -> tuple[str, str | int]:
+    """A key and its value, typed as for training."""
+    match = re.fullmatch(r"data(?:\.(\w+))?=(['\"]?)(.+)\2", word)
+    if not match:
+        raise UserError(f"found `{word}`. Give one path, and then only keys such as `data.label_column=NAME`.")
+    key, quote, value = match[1] or "name", match[2], match[3]
+    return key, int(value) if key.endswith("column") and not quote and re.fullmatch(r"-?\d+", value) else value

@@ -6,6 +6,7 @@ from pathlib import Path
 from lenet_jax.cli.tables import show_architecture, show_table
 from lenet_jax.cli.terminal import say, track
 from lenet_jax.config.compose.request import compose
+from lenet_jax.config.data import ONLY_FOR
 from lenet_jax.config.run import Config
 from lenet_jax.data.audit import Audit
 from lenet_jax.data.collection import unreadable_error
@@ -44,7 +45,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _lenient(config: Config) -> Config:
     """Skip unreadable files for now, so that one look shows everything that is wrong."""
-    data = config.data.model_copy(update={"skip_unreadable": config.data.name == "folder"})
+    data = config.data.model_copy(update={"skip_unreadable": config.data.name in ONLY_FOR["skip_unreadable"]})
     return config.model_copy(update={"data": data})
 
 
@@ -60,6 +61,8 @@ def _show_network(job: Job) -> None:
 def _show_data(job: Job, audit: Audit) -> None:
     spec, inputs = job.config.data, job.dataset.preprocessing
     say(f"Data: {spec.name}" + (f" at {spec.path}" if spec.path else ""), style="bold")
+    if job.dataset.layout:
+        say(f"Read {job.dataset.layout}.")
     ranges = (
         f"{offset:.3g} to {255 * scale + offset:.3g}" for scale, offset in zip(inputs.scale, inputs.offset, strict=True)
     )

@@ -17,6 +17,7 @@ from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.inference.inputs import Batch, read_paths
+from lenet_jax.inference.submission import find_submission
 from lenet_jax.results.model_file import read_model
 from lenet_jax.text import counted
 
@@ -25,7 +26,7 @@ def run(arguments: Sequence[str]) -> int:
     """Exit 1 if any input got no label."""
     parser = argparse.ArgumentParser(prog="lenet-jax predict", description="Label images with a trained model.")
     parser.add_argument("run", metavar="RUN", help="a run folder, an exported folder or a model.safetensors")
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, folders, archives, CSV, IDX or npz files")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, folders, archives, tables or arrays")
     parser.add_argument("--top", type=int, default=1, metavar="K", help="give the K likeliest classes")
     parser.add_argument("--json", action="store_true", help="print JSON instead of lines")
     parser.add_argument("--csv", type=expanded, metavar="FILE", help="write a table instead of printing lines")
@@ -41,7 +42,7 @@ def run(arguments: Sequence[str]) -> int:
     with ExitStack() as stack:
         outputs = []
         if options.csv:
-            outputs.append(stack.enter_context(as_csv(options.csv, top)))
+            outputs.append(stack.enter_context(as_csv(options.csv, top, find_submission(expanded(options.inputs[0])))))
         if options.save_inputs:
             outputs.append(stack.enter_context(as_pictures(options.save_inputs)))
         if options.json or not options.csv:

@@ -20,7 +20,8 @@ def migrated(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(data, dict) or "group" in data or not data.keys() >= _WRITTEN:
         return settings
     resolved = {key: value for key, value in _resolved_by_model(folder).items() if data[key] == "auto"}
-    return settings | {"data": _unsaid(data["name"]) | data | resolved}
+    said = {key: value for key, value in data.items() if value is not None or key not in _unsaid(data["name"])}
+    return settings | {"data": _unsaid(data["name"]) | said | resolved}
 
 
 def migrated_search(stored: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,8 @@ def migrated_search(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unsaid(name: str) -> dict[str, Any]:
-    return {"range": "full" if name in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
+    unsaid = {"range": "full" if name in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
+    return unsaid | {"label_column": "folder"} if name == "folder" else unsaid  # It read no tables of files.
 
 
 def _resolved_by_model(folder: Path) -> dict[str, Any]:

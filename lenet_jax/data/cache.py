@@ -2,9 +2,9 @@
 
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -12,18 +12,19 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from lenet_jax.data.collection import Collection
-from lenet_jax.data.files.entries import DAMAGE
+from lenet_jax.data.collection import Collection, Earlier, Pixels
+from lenet_jax.data.files.entries import DAMAGE, Entry
 from lenet_jax.data.files.listing import Listing, digest
 from lenet_jax.data.readers.source import Options
+from lenet_jax.data.readers.tables.rows import TEXT_TABLES
 from lenet_jax.data.scratch import NoRoomError, mapped, scratch_file
 from lenet_jax.files import cache_folder, replacing
 
-VERSION = 5  # Raise it when a reader or the decoder changes its result.
+VERSION = 6  # Raise it when a reader or the decoder changes its result.
 _ARRAYS = ("labels", "parts", "hashes", "moments", "signatures", "copies", "subfolders", "column")
 _CHECKED_BYTES = 2**29
 
-Build = Callable[[IO[bytes]], Collection]
+Build = Callable[[IO[bytes], Earlier | None], Collection]
 
 _in_use: WeakValueDictionary[tuple[str, str], Collection] = WeakValueDictionary()
 
@@ -43,7 +44,7 @@ def cached(listing: Listing, options: Options, build: Build) -> Collection:
 def uncached(build: Build) -> Collection:
     """What `build` makes, in a scratch file."""
     with scratch_file() as store:
-        return build(store)
+        return build(store, None)
 
 
 def _slot(listing: Listing, options: Options) -> str:
@@ -54,9 +55,20 @@ def _find(listing: Listing, options: Options) -> Collection | None:
     """An entry is named for the options as they were asked and as they were resolved, which `resume` asks for."""
     slot, signature = _slot(listing, options), listing.signature
     entries = map(_read, cache_folder("data").glob(f"*{slot}-*{signature}.images"))
-    # Files that were once skipped are tried again by a run that may not skip them.
-    usable = (found for found in chain([_in_use.get((slot, signature))], entries) if found)
-    return next((found for found in usable if options.skip_unreadable or not found.skipped), None)
+    return _usable(chain([_in_use.get((slot, signature))], entries), options)
+
+
+def _usable(entries: Iterable[Collection | None], options: Options) -> Collection | None:
+    """Files that were once skipped are tried again by a run that may not skip them."""
+    return next((found for found in entries if found and (options.skip_unreadable or not found.skipped)), None)
+
+
+def _pixels_key(listing: Listing, options: Options, files: Sequence[Entry], training: int) -> str:
+    """Stands for all that decides the pixels. It outlasts an edit of the labels, or a choice of another column."""
+    unlabelled = replace(options, label_column=None, label_pattern=None, group=None)
+    stamps = zip(listing.files, listing.stamps, strict=True)
+    others = sorted(stamp for file, stamp in stamps if not file.filename.endswith(TEXT_TABLES))
+    return digest("\0".join([_slot(listing, unlabelled), str(training), *others, *(file.name for file in files)]))
 
 
 def _write(listing: Listing, options: Options, build: Build) -> Collection:
@@ -67,18 +79,24 @@ def _write(listing: Listing, options: Options, build: Build) -> Collection:
     with FileLock(folder / f"{slot}.lock"):
         if collection := _find(listing, options):  # Another process decoded it meanwhile.
             return collection
-        # Older states of the same files, and what killed runs left.
-        for stale in folder.glob(f"*{slot}-*"):
-            with suppress(OSError):
-                stale.unlink()
+        stale = list(folder.glob(f"*{slot}-*"))  # Older states of the same files, and what killed runs left.
+        key = ""
+
+        def earlier(files: Sequence[Entry], training: int) -> Pixels | None:
+            nonlocal key
+            key = _pixels_key(listing, options, files, training)
+            found = _usable(map(_read, folder.glob(f"*-{key}-*.images")), options) if files else None
+            for path in stale:
+                with suppress(OSError):
+                    path.unlink()
+            return found
+
         with replacing(written := folder / f"{slot}-new") as scratch, scratch.open("w+b") as store:
-            collection = build(store)
+            collection = build(store, earlier)
             _append_index(store, collection)
-            resolved = collection.resolved(options)
+            resolved = _slot(listing, collection.resolved(options))
             del collection  # Windows cannot rename a file that is mapped.
-        if collection := _read(
-            written.replace(folder / f"{slot}-{_slot(listing, resolved)}-{listing.signature}.images")
-        ):
+        if collection := _read(written.replace(folder / f"{slot}-{resolved}-{key}-{listing.signature}.images")):
             return collection
     raise NoRoomError("what was written could not be read back")
 

@@ -1,7 +1,7 @@
 """A source's images, decoded into one array on disk, with all that splitting them needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import IO
 
 import numpy as np
@@ -14,7 +14,7 @@ from lenet_jax.data.pixels.arrays import as_images
 from lenet_jax.data.pixels.fitting import conversion_notes
 from lenet_jax.data.readers.labels import index_labels
 from lenet_jax.data.readers.source import Block, Options, Source
-from lenet_jax.data.scratch import mapped
+from lenet_jax.data.scratch import append, mapped, pieces
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
 from lenet_jax.text import counted, some
@@ -23,25 +23,38 @@ _NAMED_SKIPS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Collection:
-    """Decoded images in the order of their source. Every array has a row for each."""
+class Pixels:
+    """Decoded images in the order of their source, and all else that owes nothing to their labels."""
 
     images: np.ndarray  # uint8 [count, height, width, channels]
-    labels: np.ndarray  # int32
-    parts: np.ndarray  # int8: the `Part` that the source put it in
     hashes: np.ndarray  # uint64: of its pixels before they were fitted
     moments: np.ndarray  # float64 [count, 2, channels]: the mean of its bytes, and of their squares
     signatures: np.ndarray  # int8 [count, length]
-    copies: np.ndarray  # int32: the same for copies and near copies
-    subfolders: np.ndarray  # int32: the same for equal names of the subfolder within a class; -1 for none
-    column: np.ndarray  # int32: likewise for the column that `data.group` names
     fit: Fit
     range: Sequence[float]
     depth: Depth
-    classes: list[str]
     names: list[str] | None  # Paths, if the images were files.
-    notes: Sequence[str]
+    conversions: Sequence[str]  # Notes on what the decoder changed.
     skipped: Sequence[str]  # Each unreadable file, and why.
+    skipped_rows: Sequence[int]  # Their places in the source.
+
+
+Earlier = Callable[[Sequence[Entry], int], Pixels | None]
+"""Gives the pixels of some files, of which so many are for training, if they have been decoded before."""
+
+
+@dataclass(frozen=True, eq=False)
+class Collection(Pixels):
+    """Decoded images with their labels. Every array has a row for each."""
+
+    labels: np.ndarray  # int32
+    parts: np.ndarray  # int8: the `Part` that the source put it in
+    copies: np.ndarray  # int32: the same for copies and near copies
+    subfolders: np.ndarray  # int32: the same for equal names of the subfolder within a class; -1 for none
+    column: np.ndarray  # int32: likewise for the column that `data.group` names
+    classes: list[str]
+    notes: Sequence[str]
+    layout: str  # As `Source.layout`.
 
     @property
     def skipped_note(self) -> str:
@@ -56,39 +69,57 @@ class Collection:
         return replace(options, size=(height, width), channels=channels, fit=self.fit, range=by)
 
 
-def collect(source: Source, options: Options, store: IO[bytes], track: Track) -> Collection:
+def collect(
+    source: Source, options: Options, store: IO[bytes], track: Track, earlier: Earlier | None = None
+) -> Collection:
     """Decode a source into the empty file `store`."""
     blocks = [_shaped(block, options) for block in sorted(source.blocks, key=lambda block: block.part)]
     classes, labels = index_labels(blocks, source.names)
     parts = np.concatenate([np.full(len(block.images), block.part, np.int8) for block in blocks])
     files = [file for block in blocks if not isinstance(block.images, np.ndarray) for file in block.images]
-    if files:
-        decoded = decode_files(files, parts == parts[0], options, store, track)
+    training = parts == parts[0]
+    if earlier and (pixels := earlier(files, int(training.sum()))):
+        for piece in pieces(pixels.images):
+            append(store, piece)
+        pixels = replace(pixels, images=mapped(store, pixels.images.shape))
+    elif files:
+        pixels = _pixels(decode_files(files, training, options, store, track), files, options, store)
     else:
-        decoded = decode_arrays([(block.where, np.asarray(block.images)) for block in blocks], options, store, track)
-    skipped = _unreadable(files, decoded, options)
-    kept = np.delete(np.arange(len(labels)), list(decoded.errors)) if skipped else slice(None)
-    hashes, signatures, labels, fitter = decoded.hashes[kept], decoded.signatures[kept], labels[kept], decoded.fitter
+        arrays = [(block.where, np.asarray(block.images)) for block in blocks]
+        pixels = _pixels(decode_arrays(arrays, options, store, track), files, options, store)
+    kept = np.delete(np.arange(len(labels)), pixels.skipped_rows) if pixels.skipped else slice(None)
+    hashes, signatures, labels = pixels.hashes, pixels.signatures, labels[kept]
     copies = (
         near_copies(hashes, signatures, labels) if options.near_copies else np.unique(hashes, return_inverse=True)[1]
     )
     return Collection(
-        images=mapped(store, (len(labels), *fitter.shape)),
+        **{field.name: getattr(pixels, field.name) for field in fields(Pixels)},
         labels=labels,
         parts=parts[kept],
-        hashes=hashes,
-        moments=decoded.moments[kept],
-        signatures=signatures,
         copies=copies.astype(np.int32),
         subfolders=_numbered(blocks, "subfolders")[kept],
         column=_numbered(blocks, "groups")[kept],
+        classes=list(classes),
+        notes=[*source.notes, *pixels.conversions],
+        layout=source.layout,
+    )
+
+
+def _pixels(decoded: Decoded, files: Sequence[Entry], options: Options, store: IO[bytes]) -> Pixels:
+    skipped, fitter = _unreadable(files, decoded, options), decoded.fitter
+    kept = np.delete(np.arange(len(decoded.hashes)), list(decoded.errors)) if skipped else slice(None)
+    return Pixels(
+        images=mapped(store, (len(decoded.hashes) - len(skipped), *fitter.shape)),
+        hashes=decoded.hashes[kept],
+        moments=decoded.moments[kept],
+        signatures=decoded.signatures[kept],
         fit=fitter.fit,
         range=fitter.scale.range,
         depth=fitter.scale.depth,
-        classes=list(classes),
         names=[file.name for row, file in enumerate(files) if row not in decoded.errors] if files else None,
-        notes=[*source.notes, *conversion_notes(decoded.conversions)],
+        conversions=list(conversion_notes(decoded.conversions)),
         skipped=skipped,
+        skipped_rows=list(map(int, decoded.errors)),
     )
 
 

@@ -40,6 +40,7 @@ class Dataset:
     test: Split | None
     preprocessing: Preprocessing
     class_weights: np.ndarray  # float32 [classes], with a mean of 1 over the training images
+    layout: str = ""  # How the files were understood, as in "image files, labelled by their folders".
     findings: tuple[str, ...] = ()  # The audit, in a line or two.
     audit: Audit | None = None  # The audit in full.
     spec: DataSpec | None = None  # What it was loaded by, with every `auto` choice about pixels and groups resolved.

@@ -43,24 +43,29 @@ def list_data(path: Path, name: str) -> Listing:
         for archive in NAMED[name].files:
             if len(NAMED[name].files) == 1 and (path / archive).is_file():
                 return list_path(path / archive)
-    listing = list_path(path)
-    if not path.is_file():
+    if listing := list_table(path, is_doubted=name == "folder"):
         return listing
-    file = listing.files[0]
-    if file.filename.endswith(TABLE_SUFFIXES) and not _holds_images(file, is_doubted=name == "folder"):
-        return list_with_images(listing)
+    listing = list_path(path)
     for pair_name in (idx.pair_name, npz.pair_name):
-        if (pair := pair_name(path.name)) is not None:
+        if path.is_file() and (pair := pair_name(path.name)) is not None:
             for other in path.parent.iterdir():
                 if other != path and other.is_file() and pair_name(other.name) == pair:
                     listing.add(other.name, str(other))
     return listing
 
 
+def list_table(path: Path, is_doubted: bool = False) -> Listing | None:
+    """A table of files with its images, if that is what `path` is."""
+    if not path.is_file() or not path.name.lower().endswith(TABLE_SUFFIXES):
+        return None
+    listing = list_path(path)
+    return None if holds_images(listing.files[0], is_doubted) else list_with_images(listing)
+
+
 @contextmanager
 def opened(listing: Listing, options: Options, track: Track) -> Iterator[Source]:
     """The labelled images, readable until the block ends. With `options.name` as `any`, the files choose the reader."""
-    with looking_inside(listing, track, unless=_holds_images) as inside, naming(listing.root):
+    with looking_inside(listing, track, unless=holds_images) as inside, naming(listing.root):
         yield _read(inside, options, track)
 
 
@@ -120,7 +125,7 @@ def _copy_as_pictures(listing: Listing, options: Options, track: Track) -> Sourc
     return source
 
 
-def _holds_images(file: Entry, is_doubted: bool = False) -> bool:
+def holds_images(file: Entry, is_doubted: bool = False) -> bool:
     """Whether a file is data in its own right. A table of a few numbers is not, if the user asked for image files."""
     name = array_format(file.filename)
     if name == "csv":
@@ -134,7 +139,7 @@ def _formats_in(files: Sequence[Entry]) -> list[str]:
     found: dict[str | None, list[Entry]] = {}
     for file in rest:
         found.setdefault(array_format(file.filename), []).append(file)
-    others = [name for name in READERS if any(map(_holds_images, found.get(name, [])[:_SAMPLE]))]
+    others = [name for name in READERS if any(map(holds_images, found.get(name, [])[:_SAMPLE]))]
     if len(rest) < len(files):
         return ["folder", *others] if 2 * len(rest) < len(files) else [*others, "folder"]
     if others or unsupported(files):

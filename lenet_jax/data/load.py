@@ -12,7 +12,7 @@ from lenet_jax.data import formats
 from lenet_jax.data.audit import Audit
 from lenet_jax.data.balance import balancing_weights
 from lenet_jax.data.cache import cached, uncached
-from lenet_jax.data.collection import Collection, collect
+from lenet_jax.data.collection import Collection, Earlier, collect
 from lenet_jax.data.dataset import Dataset, Split
 from lenet_jax.data.files.named import NAMED, locate
 from lenet_jax.data.groups import find_groups
@@ -59,7 +59,7 @@ def load_dataset(
         collection = _read(Path(spec.path) if spec.path else locate(spec.name, track), options, track)
     else:
         with needing_room(), located("data"):
-            collection = uncached(lambda store: collect(from_memory(arrays), options, store, untracked))
+            collection = uncached(lambda store, _: collect(from_memory(arrays), options, store, untracked))
     with located(spec.path or "data"):
         return _dataset(collection, spec, collection.resolved(options), before or TrainedOn())
 
@@ -67,9 +67,9 @@ def load_dataset(
 def _read(path: Path, options: Options, track: Track) -> Collection:
     listing = formats.list_data(path, options.name)
 
-    def build(store: IO[bytes]) -> Collection:
+    def build(store: IO[bytes], earlier: Earlier | None) -> Collection:
         with formats.opened(listing, options, track) as source:
-            return collect(source, options, store, track)
+            return collect(source, options, store, track, earlier)
 
     with needing_room():
         return cached(listing, options, build)
@@ -99,6 +99,7 @@ def _dataset(collection: Collection, spec: DataSpec, options: Options, before: T
         class_weights=weights.astype(np.float32),
         findings=(*audit.findings(), *filter(None, notes)),
         audit=audit,
+        layout=collection.layout,
         spec=spec.model_copy(update=chosen),
         trained_on=before.then(collection.hashes[train], collection.signatures[train], collection.labels[train]),
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from lenet_jax.config.data import FORMATS
 from lenet_jax.data import formats
 from lenet_jax.data.pixels.fitting import Fitted, Fitter, conversion_notes
 from lenet_jax.data.pixels.parallel import fit_files
@@ -17,7 +18,7 @@ from lenet_jax.data.readers.npz import from_memory
 from lenet_jax.data.readers.source import Block, Options, Part, Source
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.data.trained_on import NO_RECORD, TrainedOn
-from lenet_jax.errors import UserError, located
+from lenet_jax.errors import UserError, located, suggest
 from lenet_jax.files import expanded
 from lenet_jax.inference.classifier import Classifier
 from lenet_jax.inference.cleanup import BlankError, CleanUpTally
@@ -25,6 +26,8 @@ from lenet_jax.inference.inputs import fit_array
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.metrics import Scores, confusion_matrix, scores
 from lenet_jax.text import counted, some
+
+READING_KEYS = ("name", "label_column", "image_column", "label_pattern")
 
 
 class Evaluation(Scores):
@@ -38,12 +41,21 @@ class Evaluation(Scores):
 
 
 def evaluate(
-    classifier: Classifier, data: Any, trained_on: TrainedOn | None = None, track: Track = untracked
+    classifier: Classifier, data: Any, trained_on: TrainedOn | None = None, track: Track = untracked, **reading: Any
 ) -> Evaluation:
-    """Score on a path or on arrays, in any form that training reads. Of data with splits, only the last counts."""
+    """Score on a path or on arrays, in any form that training reads. Of data with splits, only the last counts.
+
+    `reading` takes the `READING_KEYS` of `data`, for files that leave a doubt.
+    """
+    for key in reading.keys() - READING_KEYS:
+        raise UserError(f"`{key}` is not a key for reading data. {suggest(key, READING_KEYS)}")
+    if (name := reading.pop("name", "any")) not in ("any", *FORMATS):
+        raise UserError(f"`data={name}` is not a format. {suggest(name, FORMATS)}")
     if not isinstance(data, str | os.PathLike):
         return _evaluate(classifier, from_memory(data), trained_on, track)
-    options = Options("any", shape=classifier.fitter.shape[:2], for_model=True)
+    options = Options(
+        name, shape=classifier.fitter.shape[:2], for_model=True, classes=tuple(classifier.stored.classes), **reading
+    )
     with needing_room(), formats.opened(formats.list_data(expanded(data), options.name), options, track) as source:
         return _evaluate(classifier, source, trained_on, track)
 
@@ -51,7 +63,9 @@ def evaluate(
 def _evaluate(classifier: Classifier, source: Source, trained_on: TrainedOn | None, track: Track) -> Evaluation:
     part = max(block.part for block in source.blocks)
     blocks = [block for block in source.blocks if block.part == part]
-    notes = [*source.notes] if part == Part.TRAIN else [*source.notes, f"Scored the {part} split alone."]
+    notes = [f"Read {source.layout}.", *source.notes] if source.layout else [*source.notes]
+    if part != Part.TRAIN:
+        notes.append(f"Scored the {part} split alone.")
     found, labels = index_labels(blocks, source.names)
     classes = classifier.stored.classes
     numbered = not source.names and isinstance(blocks[0].images, np.ndarray)

@@ -10,11 +10,15 @@ import numpy as np
 from lenet_jax.data.files.archives import is_archive, looking_inside
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import list_path, without_name
-from lenet_jax.data.formats import READERS, array_format
+from lenet_jax.data.formats import READERS, array_format, holds_images, list_table
 from lenet_jax.data.pixels.arrays import as_images
 from lenet_jax.data.pixels.fitting import Fitted, Fitter
 from lenet_jax.data.pixels.parallel import fit_files
+from lenet_jax.data.readers.pictures.file_tables import is_submission
+from lenet_jax.data.readers.pictures.lone_table import in_order_of_rows
 from lenet_jax.data.readers.source import Options
+from lenet_jax.data.readers.tables.rows import TEXT_TABLES
+from lenet_jax.data.readers.unfit import lists_images, no_images_error
 from lenet_jax.data.scratch import needing_room
 from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded
@@ -31,7 +35,8 @@ class Batch:
 
 
 def read_paths(inputs: Iterable[PathLike], fitter: Fitter, track: Track = untracked) -> Iterator[Batch]:
-    """Every image of the inputs, in their order; a folder's or an archive's in natural order of their paths.
+    """Every image of the inputs, in their order; a folder's or an archive's in natural order of their paths, a table's
+    in that of its rows.
 
     Row N of a file of many images is named `PATH:N`, from 1. An input that cannot be read is one error in its place.
     """
@@ -57,11 +62,17 @@ def _read_groups(paths: list[Path], fitter: Fitter, track: Track) -> Iterator[Ba
 
 
 def _is_lone_picture(path: Path) -> bool:
-    return path.is_file() and not is_archive(path) and not array_format(path.name.lower())
+    name = path.name.lower()
+    return path.is_file() and not is_archive(path) and not array_format(name) and not name.endswith(TEXT_TABLES)
 
 
 def _read_many(path: Path, fitter: Fitter, track: Track) -> Iterator[Batch]:
-    with looking_inside(list_path(path), track) as listing:
+    listing = list_table(path) or list_path(path)
+    if listing.is_lone_table and len(listing.files) > 1:
+        pictures = in_order_of_rows(listing)
+        yield from _named((str(path.parent / file.name) for file in pictures), fit_files(pictures, fitter))
+        return
+    with looking_inside(listing, track, unless=holds_images) as listing:
         files = sorted(listing.files, key=lambda file: natural(file.name))
         if pictures := [file for file in files if file.is_picture]:
             yield from _named((str(path / file.name) for file in pictures), fit_files(pictures, fitter))
@@ -69,18 +80,20 @@ def _read_many(path: Path, fitter: Fitter, track: Track) -> Iterator[Batch]:
         found = False
         for file in files:
             place = path / file.name if path.is_dir() or is_archive(path) else path
-            for batch in _or_error(_read_rows(file, place, fitter, track), place, fitter):
-                found = True
-                yield batch
+            if not lists_images(file) and (place == path or not is_submission(file.name)):
+                for batch in _or_error(_read_rows(file, place, fitter, track), place, fitter):
+                    found = True
+                    yield batch
         if not found:
-            raise UserError("found no images in it.")
+            raise no_images_error(listing)
 
 
 def _read_rows(file: Entry, place: Path, fitter: Fitter, track: Track) -> Iterator[Batch]:
     if name := array_format(file.filename):
-        arrays = READERS[name].read_images(file, Options(name, shape=fitter.shape[:2], for_model=True), track)
-        for key, array in arrays.items():
-            yield from _named(_numbered(f"{place}:{key}" if len(arrays) > 1 else place), fit_array(array, fitter))
+        found = READERS[name].read_images(file, Options(name, shape=fitter.shape[:2], for_model=True), track)
+        for key, images in found.items():
+            batches = fit_array(images, fitter) if isinstance(images, np.ndarray) else fit_files(images, fitter)
+            yield from _named(_numbered(f"{place}:{key}" if len(found) > 1 else place), batches)
 
 
 def _numbered(name: object) -> Iterator[str]:

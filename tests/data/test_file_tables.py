@@ -342,3 +342,20 @@ def test_a_table_of_too_many_cells_is_refused(tmp_path, monkeypatch):
 
     with pytest.raises(UserError, match="past the limit of 20 cells"):
         source(lay_out(tmp_path, labels_csv=text(HEADED)))
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_changed_label_or_column_decodes_nothing_again(tmp_path, monkeypatch, cache, is_damaged):
+    lay_out(tmp_path, FILES | {"images/0.png": b""} if is_damaged else FILES, labels_csv=text(HEADED))
+    keys, kept = UNSPLIT | {"skip_unreadable": True}, slice(int(is_damaged), None)
+    load(tmp_path, **keys)
+    rows = [[name, "cat" if at == 1 else label, at % 2] for at, (name, label) in enumerate(ROWS)]
+    (tmp_path / "labels.csv").write_text(text([["image", "target", "parity"], *rows]))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("lenet_jax.data.collection.decode_files", None)
+        assert contents(load(tmp_path, **keys)) == pairs(IMAGES[kept], [row[1] for row in rows][kept])
+        assert len(list(cache.glob("data/*.images"))) == 1
+        assert contents(load(tmp_path, label_column="parity", **keys)) == pairs(IMAGES[kept], ([0, 1] * 6)[kept])
+    write(tmp_path, {"images/0.png": encoded(255 - IMAGES[0])})
+    assert ((255 - IMAGES[0]).tobytes(), "cat") in contents(load(tmp_path, **keys))

@@ -57,7 +57,7 @@ def _labelling(
 ) -> tuple[Labelling, list[FileTable]]:
     """The labels, and the tables that had a part in them."""
     if options.label_pattern is not None:
-        if options.label_column is not None or options.image_column is not None:
+        if options.label_column not in (None, FOLDERS) or options.image_column is not None:
             raise UserError("`data.label_pattern` takes the labels from names, so no column is read. Remove one key.")
         return label_by_pattern(pictures, options.label_pattern), []
     folders, problem = _folders(listing, pictures, options)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.readers.pictures.matching import has_picture_suffix
-from lenet_jax.data.readers.tables.rows import JSON_LINES, SEPARATED, first_rows
+from lenet_jax.data.readers.tables.rows import TEXT_TABLES, first_rows
 from lenet_jax.errors import UserError
 from lenet_jax.text import counted, listed, some
 
@@ -26,7 +26,7 @@ _DICOM_MARK = slice(128, 132)
 
 def lists_images(file: Entry) -> bool:
     """Whether a file is a table whose rows name image files, and hold no pixels."""
-    if not file.filename.endswith((*SEPARATED, *JSON_LINES, ".txt")):
+    if not file.filename.endswith(TEXT_TABLES):
         return False
     rows = [cells for _, cells in first_rows(file) if len(cells) < _FEWEST_PIXELS]
     return any(has_picture_suffix(cell.strip('",}')) for cells in rows for cell in cells)

@@ -15,12 +15,12 @@ from lenet_jax.data.readers import csv, parquet
 from lenet_jax.data.readers.pictures.matching import Matcher, has_picture_suffix, outside_path
 from lenet_jax.data.readers.source import NO_PART, Options, parts_named
 from lenet_jax.data.readers.tables.label_column import LABEL_NAMES
-from lenet_jax.data.readers.tables.rows import HEAD_ROWS, JSON_LINES, SEPARATED, Row, is_number, open_rows, tidy
+from lenet_jax.data.readers.tables.rows import HEAD_ROWS, SEPARATED, TEXT_TABLES, Row, is_number, open_rows, tidy
 from lenet_jax.data.readers.tables.table import Table
 from lenet_jax.errors import UserError, located
 from lenet_jax.text import counted, some
 
-SUFFIXES = (*SEPARATED, *JSON_LINES, ".txt", ".parquet")
+SUFFIXES = (*TEXT_TABLES, ".parquet")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _FILE_HEADER = re.compile(
     r"(image|img|photo|picture|file)s?[ _.]?(file)?[ _]?(name|path|id)?s?|path|name|f(name|path)|id"
@@ -47,9 +47,9 @@ class FileTable:
         return self.name.rpartition("/")[0]
 
 
-def is_submission(filename: str) -> bool:
+def is_submission(name: str) -> bool:
     """Whether a file of this name is a competition's form for answers, whose labels are made up."""
-    return "submi" in filename.lower() and filename.lower().endswith(SEPARATED)
+    return "submi" in name.rpartition("/")[2].lower() and name.lower().endswith(SEPARATED)
 
 
 def find_tables(
@@ -65,7 +65,7 @@ def find_tables(
         if not file.filename.endswith(SUFFIXES) or (is_text and _is_sidecar(file, matcher)):
             continue
         try:
-            table = _read(file, matcher, options)
+            table = _with_true_labels(read_table(file, matcher, options))
         except UserError as error:
             doubts += [] if is_text else [error]
             continue
@@ -97,9 +97,17 @@ def _is_sidecar(file: Entry, matcher: Matcher) -> bool:
     return matcher.knows(file.filename.removesuffix(".txt")) and not parts_named(file.filename)
 
 
-def _read(file: Entry, matcher: Matcher, options: Options) -> FileTable:
-    if is_submission(file.filename):
-        raise UserError(f"{file.name}: a submission is never taken for labels. If it holds true ones, rename it.")
+def _with_true_labels(found: FileTable) -> FileTable:
+    headers = found.table.headers
+    if is_submission(found.name):
+        raise UserError(f"{found.name}: a submission is never taken for labels. If it holds true ones, rename it.")
+    if headers[:2] == ["input", "label"] and {"probability", "suggested"} & set(headers):
+        raise UserError(f"{found.name}: a model's answers are never taken for labels. To use them, rename `input`.")
+    return found
+
+
+def read_table(file: Entry, matcher: Matcher, options: Options) -> FileTable:
+    """Read a table, if it lists some of the pictures."""
     if file.filename.endswith(SEPARATED) and csv.holds_images(file, at_least=256):
         raise UserError(f"{file.name}: it holds pixels. To read those, use `data=csv`.")
     if parquet.claims(file.filename) and parquet.holds_images(file):
@@ -116,8 +124,6 @@ def _read(file: Entry, matcher: Matcher, options: Options) -> FileTable:
         if not body:
             raise UserError("it has a header, but no rows.")
         table = Table(header, [[cells[column] for _, cells in body] for column in range(len(header))])
-        if table.headers[:2] == ["input", "label"] and {"probability", "suggested"} & set(table.headers):
-            raise UserError("a model's answers are never taken for labels. To use them, rename the column `input`.")
         _check_names_pictures(table, image, file, matcher)
     try:
         with located(file.name):

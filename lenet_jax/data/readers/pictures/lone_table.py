@@ -4,9 +4,12 @@ import os
 import re
 from pathlib import Path
 
+from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import Listing, list_path, naming
-from lenet_jax.data.readers.pictures.file_tables import read_rows
-from lenet_jax.data.readers.pictures.matching import has_picture_suffix, outside_path
+from lenet_jax.data.readers.pictures.file_tables import read_rows, read_table
+from lenet_jax.data.readers.pictures.labelling import Pictures
+from lenet_jax.data.readers.pictures.matching import MISSING, Matcher, has_picture_suffix, outside_path
+from lenet_jax.data.readers.source import Options
 
 # A folder of this name holds tables, and the images lie beside it.
 _FOLDER_OF_TABLES = re.compile(r"meta(data)?|annotations?|labels?|lists?|splits?|csvs?|tables?", re.IGNORECASE)
@@ -28,6 +31,18 @@ def list_with_images(table: Listing) -> Listing:
             _add_pictures(table, list_path(home.parent), "../")
     table.is_lone_table = True
     return table
+
+
+def in_order_of_rows(listing: Listing) -> list[Entry]:
+    """The picture of each row, whatever its label. One that is missing is an entry that cannot be opened."""
+    matcher = Matcher(Pictures(listing.files[1:]))
+    found = read_table(listing.files[0], matcher, Options("folder", for_model=True))
+    cells = found.table.cells(found.image)
+    rows = matcher.match(cells, "", found.parts, None).tolist()
+    return [
+        Entry(cell, 0, "") if row == MISSING else matcher.pictures.files[row]
+        for cell, row in zip(cells, rows, strict=True)
+    ]
 
 
 def _add_pictures(listing: Listing, around: Listing, prefix: str) -> None:

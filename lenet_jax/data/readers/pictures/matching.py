@@ -37,6 +37,11 @@ def outside_path(cell: str, home: str) -> str | None:
     return path if _ABSOLUTE.match(path) or path.startswith("../") else None
 
 
+def stem_of(path: str) -> str:
+    """What the cell of a table has in common with the path of the file that it names."""
+    return _stem(as_path(path).rpartition("/")[2])
+
+
 def _stem(filename: str) -> str:
     """What remains of a name whatever a spreadsheet or another system did to it."""
     stem, _, suffix = filename.lower().rpartition(".")
@@ -59,7 +64,7 @@ class Matcher:
 
     def knows(self, cell: str) -> bool:
         """Whether some picture has a cell's stem."""
-        return "://" not in cell and _stem(as_path(cell).rpartition("/")[2]) in self._by_stem
+        return "://" not in cell and stem_of(cell) in self._by_stem
 
     def match(self, cells: Sequence[str], home: str, parts: np.ndarray, labels: Sequence[str] | None) -> np.ndarray:
         """Each row's picture, or `MISSING`. Among namesakes, the table's folder, the split and the label decide."""

@@ -17,6 +17,7 @@ from lenet_jax.errors import UserError
 HEAD_ROWS = 30
 SEPARATED = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz")
+TEXT_TABLES = (*SEPARATED, *JSON_LINES, ".txt")
 _HEAD_CHARACTERS = 10_000
 _SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace()) + "\u200b\ufeff"
 # `numpy.savetxt` writes 7 as 7.000000000000000000e+00, and a spreadsheet may write 7E+00. `007` and `1e3` are names.
