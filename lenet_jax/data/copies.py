@@ -24,6 +24,7 @@ _LEAVES_AT_ONCE, _DISTANCES_AT_ONCE = 24, 2**18
 _SIGNS = np.stack([np.ones(LENGTH), MIRROR]).astype(np.int8)
 # A copy's distance, as a share of the distance to other neighbours, is at most _SLOPE times the latter, within bounds.
 _SLOPE, _TIGHTEST, _LOOSEST = 0.4, 0.18, 0.45
+_HALVINGS, _ALWAYS = 12, 0.09
 _MOST_THREADS = 4
 _INDEX_BITS, _PROJECTION_BITS = 26, 17
 
@@ -74,9 +75,10 @@ def _close_pairs(signatures: np.ndarray, reference: int, threads: Executor) -> n
     # A part of the sample can only overstate the distance, so what it rules out, the whole would too.
     for size in _SAMPLES:
         rows, limits = np.flatnonzero(np.bincount(np.concatenate([first, second]))), np.zeros(count)
-        crowding = partial(_crowding, sample=signatures[:size].astype(np.float32), rank=min(rank, count - 1))
-        found = threads.map(crowding, _in_pieces(signatures[rows], axis=0, size=_DISTANCES_AT_ONCE // size))
-        limits[rows] = _limit(np.concatenate(list(found)))
+        among = partial(_limits_among, sample=signatures[:size].astype(np.float32), rank=rank)
+        found = threads.map(among, _in_pieces(signatures[rows], axis=0, size=_DISTANCES_AT_ONCE // size))
+        exact, loose = np.concatenate(list(found)).T
+        limits[rows] = exact if size == _SAMPLES[-1] else loose
         close = distances < np.minimum(limits[first], limits[second])
         first, second, distances = first[close], second[close], distances[close]
     return np.stack([first, second])
@@ -120,9 +122,17 @@ def _candidates(signatures: np.ndarray, leaves: np.ndarray) -> tuple[np.ndarray,
     return rows[leaf, first][both], rows[leaf, second][both], found[both]
 
 
-def _crowding(signatures: np.ndarray, sample: np.ndarray, rank: int) -> np.ndarray:
-    """The distance from each signature to its neighbour of this rank in the sample."""
-    return np.partition(_distances(signatures.astype(np.float32), sample), rank, axis=1)[:, rank].astype(np.float64)
+def _limits_among(signatures: np.ndarray, sample: np.ndarray, rank: int) -> np.ndarray:
+    """Each signature's limit, and a looser one that can only fall as the sample grows: [count, 2]."""
+    further = min(2 * rank, len(sample) - 1)
+    nearest = np.partition(_distances(signatures.astype(np.float32), sample), further, axis=1)[:, : further + 1]
+    near, far = np.sort(nearest, axis=1)[:, [min(rank, further), further]].astype(np.float64).T
+    # Pictures that vary in only a few ways, such as the letters of one font, come close by chance. It shows in that
+    # twice as many neighbours lie much further out. So the distance
+    # is shrunk by that ratio, until no neighbour is to be expected within it.
+    by_chance = near * (near / np.maximum(far, 1)) ** _HALVINGS
+    loose = _limit(near)
+    return np.stack([np.minimum(loose, np.maximum(by_chance, (_ALWAYS * UNIT) ** 2)), loose], axis=1)
 
 
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

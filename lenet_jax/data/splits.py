@@ -43,7 +43,8 @@ def split_rows(collection: Collection, spec: DataSpec, groups: np.ndarray, seen:
     if spec.seed and not (wanted or spec.folds or spec.limit_train or spec.limit_test):
         raise UserError("`data.seed` has no effect, because no split is drawn. To vary the training, use `seed`.")
     seen = np.isin(groups, groups[seen])
-    rows |= _hold_out(collection, rows[Part.TRAIN], wanted, spec, groups, seen)
+    staying = seen if spec.group == "none" else seen | _shared_with_given(groups, rows)
+    rows |= _hold_out(collection, rows[Part.TRAIN], wanted, spec, groups, staying)
     for part in (Part.VALIDATION, Part.TEST):
         rows[part] = rows[part][~seen[rows[part]]]
 
@@ -59,6 +60,12 @@ def split_rows(collection: Collection, spec: DataSpec, groups: np.ndarray, seen:
     if collection.names is None:  # With no paths to go by, results are traced to images by their order.
         rows[Part.TEST] = np.sort(rows[Part.TEST])
     return rows
+
+
+def _shared_with_given(groups: np.ndarray, rows: dict[Part, np.ndarray]) -> np.ndarray:
+    """The groups that reach into a split that came with the data. Unless they are most, no second split draws them."""
+    shared = np.isin(groups, groups[np.concatenate([rows[Part.VALIDATION], rows[Part.TEST]])])
+    return shared & (shared[rows[Part.TRAIN]].mean() < 0.5)
 
 
 def _lots(hashes: np.ndarray, seed: int) -> np.ndarray:

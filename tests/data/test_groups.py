@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from scipy.fft import dctn
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -202,3 +202,13 @@ def test_named_sets_keep_their_splits():
         "validation": "3250096e2b025908",
         "test": "48d240e6172f56e3",
     }
+
+
+def test_the_letters_of_one_font_are_not_copies():
+    random, images = np.random.default_rng(0), []
+    for number in range(240):
+        picture, font = Image.new("L", (112, 112)), ImageFont.load_default(int(random.integers(70, 105)))
+        ImageDraw.Draw(picture).text(56 + random.uniform(-6, 6, 2), "ABC"[number % 3], 255, font, "mm")
+        images.append(np.asarray(picture.rotate(random.uniform(-20, 20), Image.Resampling.BILINEAR).reduce(4)))
+
+    assert share_grouped(load_arrays((np.array(images), np.arange(240) % 3))) < 0.12

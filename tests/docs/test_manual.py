@@ -40,7 +40,7 @@ def _small():
     """
     planned = Planner.job
 
-    def job(self, config):
+    def job(self, config, before=None):
         data = config.data if config.data.name in (*FORMATS, "mnist") else DataSpec(name="mnist")
         data = data.model_copy(update={"limit_train": 30, "limit_test": None if data.test == 0 else 30})
         train = config.train.model_copy(update={"epochs": 1})

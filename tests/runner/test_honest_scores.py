@@ -68,7 +68,7 @@ def test_copies_across_given_splits_are_listed_with_the_clean_score(train, cli, 
     files |= {f"test/{'ab'[n % 2]}/{n}.jpg": encoded(pictures[n], "JPEG") for n in (*range(30), *range(120, 150))}
     write(tmp_path / "data", files)
 
-    result = train("run", *QUICK, "data.size=[6,8]", "data.path=data", "data.validation=0")
+    result = train("run", *QUICK, "data.size=[6,8]", "data.path=data")
     found, scores = RunFolder(result.run.folder).read_predictions(2)["test"], result.run.metrics.test
     fresh = np.array([len(name) == len("test/a/120.jpg") for name in found.names])
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
