@@ -60,7 +60,8 @@ def compiled(
     return executable
 
 
-def _lowered(jitted: Any, arguments: tuple[Any, ...], embedded: int = EMBEDDED_CONSTANT_BYTES) -> jax.stages.Lowered:
+def _lowered(jitted: Any, arguments: tuple[Any, ...], embedded: int | None = None) -> jax.stages.Lowered:
+    embedded = embedded or int(os.environ.get("JAX_EMBEDDED_CONSTANTS_MAX_BYTES", EMBEDDED_CONSTANT_BYTES))
     # Tracing holds the interpreter, so in turns one program compiles while the next is traced.
     with _tracing, settings.embedding_constants(embedded):
         return jitted.lower(*arguments)
