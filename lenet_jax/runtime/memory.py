@@ -15,13 +15,13 @@ SPARE_BYTES = 2**30
 
 def _glibc() -> ctypes.CDLL | None:
     """The C library, if it is glibc and the user has not tuned its allocator."""
-    tuned = any(name.startswith("MALLOC_") for name in os.environ)
+    tuned = any(name.startswith("MALLOC_") and name != "MALLOC_ARENA_MAX" for name in os.environ)
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and not tuned else None
 
 
 def share_one_heap() -> None:
     """Have new threads use the main heap, the only one that can keep large blocks. This cannot be undone."""
-    if libc := _glibc():
+    if "MALLOC_ARENA_MAX" not in os.environ and (libc := _glibc()):
         libc.mallopt(ARENA_MAX, 1)
 
 

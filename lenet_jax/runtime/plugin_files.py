@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-import linecache
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,7 +61,7 @@ def plugin_files(entries: tuple["Entry", ...]) -> dict[str, bytes]:
         elif path and entry.code.__module__ != "__main__" and path.is_file():
             found = {f"{entry.code.__module__}.py": path.read_bytes()}
         else:
-            definitions.append(_definition(entry, path))
+            definitions.append(_definition(entry))
             continue
         # Two plug-ins in different folders may have files of one name.
         clash = any(files.get(name, content) != content for name, content in found.items())
@@ -71,10 +71,10 @@ def plugin_files(entries: tuple["Entry", ...]) -> dict[str, bytes]:
     return files
 
 
-def _definition(entry: "Entry", path: Path | None) -> str:
-    try:
+def _definition(entry: "Entry") -> str:
+    with suppress(OSError, TypeError):
         return inspect.getsource(entry.code)
-    except (OSError, TypeError):  # Python finds no class in a notebook, though it does find its methods.
-        method = inspect.unwrap(entry.code.__call__) if inspect.isclass(entry.code) else None
-        heading = f"# The {entry.kind.noun} `{entry.name}`, whose whole source was not at hand.\n"
-        return heading + (inspect.getsource(method) if method and linecache.getlines(str(path)) else "")
+    text = f"# The {entry.kind.noun} `{entry.name}`, whose whole source was not at hand.\n"
+    with suppress(OSError, TypeError):  # Python finds no class in a notebook, though it does find its methods.
+        text += inspect.getsource(entry.code.__call__)  # type: ignore[operator]
+    return text

@@ -55,7 +55,7 @@ def load(sources: Sequence[str] = (), installed: bool = True) -> None:
     owners: dict[tuple[str, str], str] = {}
     for source in sources:
         before = set(registered())
-        with _before_jax_starts():
+        with before_jax_starts():
             _run_file(Path(source)) if _is_file(source) else _import(source)
         for entry in set(registered()) - before:
             if (owner := owners.setdefault((entry.kind.noun, entry.name), source)) != source:
@@ -90,8 +90,8 @@ def _is_file(source: str) -> bool:
 
 
 @contextmanager
-def _before_jax_starts() -> Iterator[None]:
-    """A plug-in may compute as it loads. By then a group must have met, and XLA must find our settings."""
+def before_jax_starts() -> Iterator[None]:
+    """A plug-in may compute as it loads, or is tried. By then a group must have met, and XLA must find our settings."""
     from lenet_jax.runtime import settings
 
     hosts.several()
@@ -106,7 +106,7 @@ def load_installed() -> None:
 
     for point in entry_points(group=ENTRY_POINTS):
         try:
-            with _before_jax_starts():
+            with before_jax_starts():
                 point.load()
         except Exception as error:  # One broken package must not stop the commands that do not need it.
             trace = "".join(traceback.format_exception(error))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from lenet_jax.config.spec import traced_values, with_traced
+from lenet_jax.runtime.plugins import before_jax_starts
 from lenet_jax.training.augment import augmented
 from lenet_jax.training.job import Job, Recipe
 from lenet_jax.training.state import state_shapes
@@ -16,7 +17,8 @@ from lenet_jax.training.update import updated
 def check_plugins(job: Job) -> None:
     """Raise whatever the job's own augmentations, loss or optimizer would. Its model has been tried already."""
     if job.plugins:
-        _trace(job.static_recipe)
+        with before_jax_starts():
+            _trace(job.static_recipe)
 
 
 @functools.lru_cache(maxsize=16)
