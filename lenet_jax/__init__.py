@@ -4,13 +4,13 @@ import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lenet_jax.api import Run, TrainingError, UserError, compare, load, train
+    from lenet_jax.api import Run, TrainingError, UserError, compare, load, make_model, train
     from lenet_jax.config.registry import augmentation, layer, loss, model, optimizer
     from lenet_jax.config.spec import TRACED
 
 __version__ = "0.1.0"
 _IMPORTED_AT = time.time()
-__all__ = ["Run", "TrainingError", "UserError", "compare", "load", "train"]
+__all__ = ["Run", "TrainingError", "UserError", "compare", "load", "make_model", "train"]
 _API = frozenset(__all__)
 __all__ += ["TRACED", "augmentation", "layer", "loss", "model", "optimizer"]
 

@@ -24,11 +24,13 @@ from lenet_jax.runtime import plugins
 from lenet_jax.text import counted, listed
 
 if TYPE_CHECKING:
+    import flax.linen as nn
+
     from lenet_jax.config.run import Config
     from lenet_jax.inference.evaluation import Evaluation
     from lenet_jax.runner.outcome import Outcome
 
-__all__ = ["Run", "TrainingError", "UserError", "compare", "load", "train"]
+__all__ = ["Run", "TrainingError", "UserError", "compare", "load", "make_model", "train"]
 
 
 class Run:
@@ -60,6 +62,23 @@ class Run:
     def classes(self) -> tuple[str, ...]:
         """The class names, in the order of `probabilities`' columns."""
         return self._classifier.stored.classes
+
+    @property
+    def module(self) -> "nn.Module":
+        """The model as a Flax module, for `run.module.apply(run.variables, run.normalize(images))`."""
+        return self._classifier.stored.architecture.module
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The trained weights, nested as the module's `apply` takes them."""
+        return self._classifier.stored.architecture.flax_variables(self._classifier.stored.weights)
+
+    def normalize(self, images: np.ndarray) -> np.ndarray:
+        """What the module takes, from uint8 [images, height, width, channels] of the model's own size."""
+        by, images = self._classifier.stored.preprocessing, np.asarray(images)
+        if images.dtype != np.uint8 or images.shape[1:] != by.shape:
+            raise UserError(f"normalize: found {images.dtype} {images.shape}. Give a uint8 batch of {tuple(by.shape)}.")
+        return images * np.array(by.scale, np.float32) + np.array(by.offset, np.float32)
 
     def predict(self, images: Any) -> np.ndarray:
         """A label for each image: a whole number if all class names are, or else the name. None for a blank page."""
@@ -208,6 +227,14 @@ def _chosen(outcome: "Outcome") -> Run:
         raise TrainingError(runs[0])
     best = max(finished, key=lambda run: run.metrics.validation.accuracy if run.metrics.validation else 0)
     return Run(best.folder, runs if outcome.sweep else ())
+
+
+def make_model(name: str, *overrides: str, classes: int) -> "nn.Module":
+    """The model that `model=NAME` and these overrides would train, as a Flax module."""
+    from lenet_jax.config.compose.request import compose
+    from lenet_jax.models.sequential import module_for
+
+    return module_for(compose([f"model={name}", *overrides]).jobs[0].model, classes)
 
 
 def load(path: PathLike) -> Run:

@@ -59,12 +59,11 @@ def process(tmp_path):
 
 
 @pytest.fixture
-def registered(monkeypatch):
+def registered(_own_registry):
     """Register a Flax module as the model or layer `own`, for one test. Gives its settings."""
     from lenet_jax.config import registry
 
     def register(module, kind=registry.model, **keys):
-        monkeypatch.setattr(kind, "_entries", dict(kind.entries))
         kind("own")(module)
         return kind.validate({kind.tag: "own", **keys})
 

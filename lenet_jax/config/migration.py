@@ -21,7 +21,8 @@ def migrated(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         return settings
     resolved = {key: value for key, value in _resolved_by_model(folder).items() if data[key] == "auto"}
     said = {key: value for key, value in data.items() if value is not None or key not in _unsaid(data["name"])}
-    return settings | {"data": _unsaid(data["name"]) | said | resolved}
+    model = {"model": _with_layer_keys(settings["model"])} if "model" in settings else {}
+    return settings | model | {"data": _unsaid(data["name"]) | said | resolved}
 
 
 def migrated_search(stored: dict[str, Any]) -> dict[str, Any]:
@@ -38,6 +39,19 @@ def migrated_search(stored: dict[str, Any]) -> dict[str, Any]:
 def _unsaid(name: str) -> dict[str, Any]:
     unsaid = {"range": "full" if name in _OF_ANY_DEPTH else [0.0, 255.0], "group": "none"}
     return unsaid | {"label_column": "folder"} if name == "folder" else unsaid  # It read no tables of files.
+
+
+def _with_layer_keys(section: Any) -> Any:
+    """A model or a layer, in which every layer has the keys that version 1 lacked."""
+    if not isinstance(section, dict):
+        return section
+    added: dict[str, Any] = {"conv": {"groups": 1}, "residual": {"shortcut": []}}
+    section = section | {
+        key: value for key, value in added.get(str(section.get("type")), {}).items() if key not in section
+    }
+    if isinstance(section.get("layers"), list):
+        section["layers"] = list(map(_with_layer_keys, section["layers"]))
+    return section
 
 
 def _resolved_by_model(folder: Path) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def _convolution(operation: Operation, first: bool = False) -> planning.Convolut
         return tuple((length - 1) * step + 1 for length, step in zip(lengths, dilation, strict=True))
 
     window = Window(spread(kernel.shape[:2], params["rhs_dilation"]), params["window_strides"], params["padding"])
-    shape = Shape(*spread(x.shape[1:3], params["lhs_dilation"]), x.shape[3])
+    shape = Shape(*spread(x.shape[1:], (*params["lhs_dilation"], 1)))
     return planning.Convolution(shape, Shape(*operation.outputs[0].shape[1:]), window, x.shape[0], first)
 
 
@@ -58,7 +58,7 @@ class _Runner:
 
     def __init__(self, target: Target, images: Value, narrow: bool) -> None:
         self._target, self._images, self._narrow = target, images, narrow
-        self._results: dict[Value, Result] = {}
+        self._results: dict[Value, Any] = {}
         self._rules: dict[str, Callable[[Operation], Any]] = {
             **dict.fromkeys([*patterns.ELEMENTWISE, "elementwise_call"], self._elementwise),
             **dict.fromkeys(ACTIVATIONS, self._activation),
@@ -108,7 +108,8 @@ class _Runner:
         maps, weights, groups = self._maps(x), jnp.asarray(self._array(kernel)), params["feature_group_count"]
         layer, pool = _convolution(operation, x is self._images), patterns.following_pool(operation.outputs[0])
         if target.platform == "cpu" and groups > 1:
-            result = conv.grouped(*conv.undilated(maps.to(BATCH_LAST), weights, params), layer.window)
+            operands = conv.undilated(maps.to(BATCH_LAST).astype("float32"), weights.astype("float32"), params)
+            result = conv.grouped(*operands, layer.window, planning.group_tilings(layer, groups))
             return Deferred(FeatureMaps(result, BATCH_LAST))
         plan = planning.conv_plan(target, layer, pool, self._narrow) if groups == 1 else None
         weights = weights.astype("float32" if plan and plan.winograd else target.precision)
@@ -163,9 +164,7 @@ class _Runner:
         return Deferred(lead.holding(result.astype(lead.array.dtype) if result.dtype == value.dtype else result))
 
     def _affine(self, name: str, deferred: Deferred, operand: Value) -> Deferred:
-        term: Term = float(operand.constant) if operand.literal else self._array(operand).reshape(-1)
-        if not operand.literal:
-            term = jnp.asarray(term, np.float32)
+        term: Term = float(operand.constant) if operand.literal else jnp.ravel(self._array(operand)).astype(np.float32)
         if name in ("add", "sub"):
             return deferred.shifted(term if name == "add" else -term)
         if name == "div":
@@ -198,7 +197,7 @@ class _Runner:
     def _reshape(self, operation: Operation) -> Result | None:
         """[batch, features] and [batch, 1, 1, features] are held alike."""
         x, result = operation.inputs[0], operation.outputs[0]
-        if not self._deferred(x) or operation.name == "reshape" and operation.params["dimensions"]:  # noqa: RUF021
+        if not self._deferred(x) or (operation.name == "reshape" and operation.params["dimensions"]):
             return None
         forms = (x.shape[0], x.shape[-1]), (x.shape[0], 1, 1, x.shape[-1])
         return self._deferred(x) if x.shape in forms and result.shape in forms else None

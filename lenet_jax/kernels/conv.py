@@ -6,7 +6,6 @@ product's long side is last, where it is fastest.
 
 import math
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import jax
@@ -15,6 +14,7 @@ import numpy as np
 from jax import lax
 
 from lenet_jax.config.shapes import Pair, Window
+from lenet_jax.kernels.depthwise import depthwise
 from lenet_jax.kernels.fusion import barrier, recast
 from lenet_jax.kernels.product import product
 from lenet_jax.kernels.rows import mix, mix_image, sliding
@@ -38,21 +38,16 @@ def undilated(x: jax.Array, kernel: jax.Array, params: Mapping[str, Any]) -> tup
     return spread(x, (1, *params["lhs_dilation"], 1)), spread(kernel, (*params["rhs_dilation"], 1, 1))
 
 
-def grouped(x: jax.Array, kernel: jax.Array, window: Window) -> jax.Array:
+def grouped(x: jax.Array, kernel: jax.Array, window: Window, tilings: tuple[Tiling, Tiling]) -> jax.Array:
     """A convolution in which each group of features reads only its own group of channels."""
-    (channels, height, width, batch), (*_, inputs, features) = x.shape, kernel.shape
-    outputs, groups = window.positions(height, width), channels // inputs
-    rows, columns = (
-        sliding(np.eye(size), stride, count, padding[0], length)
-        for size, stride, padding, count, length in zip(*window, outputs, (height, width), strict=True)
+    groups = len(x) // kernel.shape[2]
+    if kernel.shape[2:] == (1, groups) and window.stride == (1, 1):
+        return depthwise(x, kernel, window)
+    kernels = jnp.moveaxis(kernel.reshape(*kernel.shape[:3], groups, -1), 3, 0)
+    y = jax.vmap(lambda x, kernel: by_products(x, kernel, window, tilings, (1, 1)))(
+        x.reshape(groups, -1, *x.shape[1:]), kernels
     )
-    patches = mix_image(x.astype(jnp.float32), rows, columns).reshape(len(rows) * len(columns), groups, inputs, -1)
-    taps = kernel.astype(jnp.float32).reshape(len(patches), inputs, groups, -1)
-    if inputs == 1:  # Depthwise: its matrices would have one column.
-        y = reduce(jnp.add, (tap[0, :, :, None] * patch for tap, patch in zip(taps, patches, strict=True)))
-    else:
-        y = jnp.einsum("tigf,tgip->gfp", taps, patches)
-    return recast(y, features, *outputs, batch)
+    return recast(y, -1, *y.shape[3:])
 
 
 def by_products(

@@ -1,10 +1,12 @@
 """A traced jax function as a flat list of operations, for the code that measures, speeds up or exports a model."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +37,11 @@ def mark_of(equation: JaxprEqn) -> str | None:
 def grows_with_batch(*lengths: int) -> bool:
     """Whether any of these lengths, from a trace with `ANY_BATCH` images, depends on their number."""
     return any(length and length % ANY_BATCH == 0 for length in lengths)
+
+
+def per_image(shape: Sequence[int]) -> int:
+    """How many values of an array in such a trace belong to one image."""
+    return math.prod(shape) // ANY_BATCH if grows_with_batch(*shape) else 0
 
 
 @dataclass(eq=False)
@@ -99,7 +106,7 @@ def flattened(jaxpr: Any, known: Callable[[JaxprEqn], str | None] = mark_of, ope
         values.update(zip(jaxpr.invars, inputs, strict=True))
 
         def read(atom: Any) -> Value:
-            return Value(atom.aval, atom.val, not atom.aval.shape) if isinstance(atom, Literal) else values[atom]
+            return Value(atom.aval, atom.val, not np.shape(atom.val)) if isinstance(atom, Literal) else values[atom]
 
         for equation in jaxpr.eqns:
             operands, name = list(map(read, equation.invars)), known(equation)

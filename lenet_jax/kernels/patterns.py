@@ -46,7 +46,7 @@ def _fingerprint(equation: JaxprEqn) -> object:
     return equation.primitive, body.debug_info.func_src_info if hasattr(body, "debug_info") else "", str(body)
 
 
-def _is_elementwise(equation: JaxprEqn) -> bool:
+def _is_elementwise(equation: Any) -> bool:
     """Whether each value of the result depends only on the values at its own place."""
     shapes = {atom.aval.shape for atom in (*equation.invars, *equation.outvars) if not isinstance(atom, Literal)}
     if equation.primitive.name in CALLS:

@@ -82,6 +82,14 @@ def conv_plan(target: Target, layer: Convolution, pool: Pair, narrow: bool) -> C
     return min(plans, key=lambda plan: _cpu_cost(plan, layer) * (1 if plan.winograd else share))
 
 
+def group_tilings(layer: Convolution, groups: int) -> tuple[Tiling, Tiling]:
+    """How a CPU tiles each group of a grouped convolution."""
+    one_input, one_output = (shape._replace(channels=shape.channels // groups) for shape in layer[:2])
+    plan = conv_plan(Target("cpu"), layer._replace(input=one_input, output=one_output), (1, 1), narrow=True)
+    assert plan is not None
+    return plan.tilings
+
+
 def _winograd_tilings(taps: int) -> list[Tiling]:
     return [Tiling(tile, True) for tile in range(2, min(MOST_TILE, MOST_PRODUCTS + 1 - taps) + 1) if taps > 1]
 

@@ -1,5 +1,6 @@
 """`nn.BatchNorm` and `nn.Dropout` in a training step, so that they give what they would on one whole batch."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -19,10 +20,8 @@ from lenet_jax.models.weights import PARAMS
 
 def flax_layer(context: InterceptorContext) -> type[nn.Module] | None:
     """Which of the two an intercepted call is to. A subclass with a `__call__` of its own goes on to make that call."""
-    for kind in (nn.BatchNorm, nn.Dropout):
-        if isinstance(context.module, kind) and context.orig_method.func is kind.__call__.__wrapped__:  # type: ignore[attr-defined]
-            return kind
-    return None
+    method = inspect.unwrap(getattr(context.orig_method, "func", context.orig_method))
+    return next((kind for kind in (nn.BatchNorm, nn.Dropout) if method is inspect.unwrap(kind.__call__)), None)
 
 
 def across_the_batch(call: Callable[..., Any], args: Any, kwargs: Any, context: InterceptorContext) -> Any:

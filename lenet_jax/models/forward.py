@@ -28,7 +28,7 @@ def forward(
     With no `target` this is the plain path, in ordinary jax. With one, the fast kernels for it stand in.
     """
     module, weights = architecture.module, {**variables["params"], **variables["buffers"]}
-    nested, mode = architecture.flax_variables(weights), mode_arguments(type(module), training is not None)
+    nested, mode = architecture.flax_variables(weights), mode_arguments(module, training is not None)
     names = {weight.path: name for name, weight in architecture.weights.items()}
 
     def plain(images: jax.Array) -> tuple[jax.Array, dict[str, jax.Array]]:
@@ -36,10 +36,10 @@ def forward(
             return jnp.asarray(module.apply(nested, images, **mode), jnp.float32), {}
         # A stream that a module asks for and that is not here, such as `dropout`, is split from `params`.
         key = jax.random.wrap_key_data(noise.fold(training.keys[0], jnp.arange(2)), impl="threefry2x32")
-        state = [collection for collection in nested if collection not in (PARAMS, CONSTANTS)]
+        mutable = [collection for collection in nested if collection not in (PARAMS, CONSTANTS)]
         rngs = {PARAMS: key, "dropout": jax.random.fold_in(key, 1), STREAM: key}
-        with in_step(training, list(architecture.specs)), nn.intercept_methods(across_the_batch):
-            logits, state = module.apply(nested, images, rngs=rngs, mutable=state, **mode)
+        with in_step(training, [layer.name for layer in architecture.layers]), nn.intercept_methods(across_the_batch):
+            logits, state = module.apply(nested, images, rngs=rngs, mutable=mutable, **mode)
         changed = {path: array for path, array in flatten_dict(state).items() if array is not weights[names[path]]}
         for path, array in changed.items():
             if training.axis is not None and path[0] != BATCH_STATS:  # Every device must keep the same model.

@@ -17,6 +17,7 @@ from lenet_jax.models.flax_layers import without_dropout
 from lenet_jax.models.sequential import mode_arguments
 from lenet_jax.models.weights import declaring
 from lenet_jax.runtime import programs
+from lenet_jax.runtime.devices import default_device
 
 
 def initial_weights(
@@ -40,10 +41,10 @@ def _init_program(architecture: Architecture, names: tuple[str, ...]) -> Any:
     def init(seed: jax.Array) -> dict[str, jax.Array]:
         module, images = architecture.module, jnp.zeros((1, *architecture.image))
         with declaring(), nn.intercept_methods(without_dropout):
-            variables = module.init(jax.random.key(seed), images, **mode_arguments(type(module), True))
+            variables = module.init(jax.random.key(seed), images, **mode_arguments(module, True))
         arrays = flatten_dict(nn.unbox(variables))
         return {name: arrays[architecture.weights[name].path] for name in names}
 
-    device = jax.local_devices()[0]
+    device = default_device()
     with jax.default_device(device):
         return programs.compiled((architecture, names), jax.jit(init), (np.uint32(0),), {}, [device])

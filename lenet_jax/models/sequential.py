@@ -1,6 +1,5 @@
 """From a config to a Flax module, and the module that runs a list of layers."""
 
-import functools
 import inspect
 from typing import Any, Literal
 
@@ -31,7 +30,8 @@ class Sequential(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         for number, spec in enumerate(self.layers):
-            x = run(_made(spec, self.classes, name=str(number)), x, train)
+            layer = _made(spec, self.classes, name=str(number))
+            x = layer(x, **mode_arguments(layer, train))
             x = x.reshape(len(x), 1, 1, -1) if x.ndim == 2 else x
             if "activation" not in entry_of(spec).keys:  # A layer with that key of its own applies it too.
                 x = ACTIVATIONS[spec.activation](x)
@@ -53,13 +53,9 @@ def module_for(model: Model, classes: int) -> nn.Module:
     return _made(model, classes, parent=None)
 
 
-def run(module: nn.Module, x: jax.Array, train: bool) -> Any:
-    """Call a module, with `train` if it takes that."""
-    return module(x, **mode_arguments(type(module), train))
-
-
-@functools.lru_cache(maxsize=256)
-def mode_arguments(kind: type[nn.Module], train: bool) -> dict[str, bool]:
+def mode_arguments(module: nn.Module, train: bool) -> dict[str, Any]:
+    """The keyword arguments that tell a module whether it is training."""
+    kind = type(module)
     if not any("__call__" in vars(base) for base in kind.__mro__):
         raise UserError(f"`{kind.__name__}` has no `__call__`. Give it one: `def __call__(self, x, train):`.")
     taken = inspect.signature(kind.__call__).parameters

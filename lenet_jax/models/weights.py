@@ -43,7 +43,8 @@ def weight(
 @contextmanager
 def declaring() -> Iterator[Declared]:
     """Have `init` leave these weights as zeros, and collect each one's shape and initializer by its path."""
-    token = _declared.set(declared := {})
+    declared: Declared = {}
+    token = _declared.set(declared)
     try:
         yield declared
     finally:

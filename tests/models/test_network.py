@@ -55,6 +55,7 @@ NETWORKS = {
     "groups": network(
         {"type": "depthwise_conv", "multiplier": 2, "kernel": [3, 2], "stride": [1, 2], "activation": "relu"},
         {"type": "layer_norm", "epsilon": 0.1},
+        {"type": "depthwise_conv", "kernel": [2, 3], "padding": [2, 0]},
         {
             "type": "residual",
             "layers": [conv(6, groups=2, stride=2)],
