@@ -71,9 +71,11 @@ class Composition:
         with located(path):
             if package and package.startswith("hydra"):
                 check_key(package)
-            if group == "experiment" or (package == "_global_" and self._is_on_search_path(path)):
+            if package == "_group_" or not self._is_on_search_path(path):
+                package = None  # A file that is given by its path is for the group that it is given for.
+            if group == "experiment" or package == "_global_":
                 return self._experiment(data, included, group), "_global_"
-            return self._option(group, data, path), None if package == "_global_" else package
+            return self._option(group, data, path), package
 
     def _option(self, group: str, data: dict[str, Any], path: Path) -> dict[str, Any]:
         """A group's file. It holds the group's keys, bare or under the group's name as a run's config does."""

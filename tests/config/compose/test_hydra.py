@@ -11,7 +11,7 @@ import pytest
 import yaml
 from omegaconf import OmegaConf
 
-from lenet_jax.config import registry
+import lenet_jax
 from lenet_jax.config.compose.options import CONF
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.run import Config
@@ -277,10 +277,9 @@ def test_nothing_uses_a_private_name_of_hydra_or_omegaconf():
     assert [part for part in parts if part.startswith("_") and not part.endswith("__")] == []
 
 
-def test_registered_code_needs_no_file(files, one, monkeypatch):
-    monkeypatch.setattr(registry.optimizer, "_entries", dict(registry.optimizer.entries))
-
-    @registry.optimizer("mine")
+@pytest.mark.usefixtures("_own_registry")
+def test_registered_code_needs_no_file(files, one):
+    @lenet_jax.optimizer("mine")
     def mine(lr: float = 0.002, decay: float = 0.9):
         raise AssertionError("Composing calls no plug-in.")
 
@@ -297,3 +296,14 @@ def test_a_loss_is_a_name_until_it_is_given_a_key(one, experiment):
 
     assert (typed.train.loss.name, typed.train.loss.gamma) == ("focal", 1)
     assert one(experiment("train: {loss: focal}\ntrain.loss.gamma: 1")) == typed
+
+
+def test_the_commands_and_the_python_api_take_a_config_dir(files, cli):
+    small = "data: {limit_train: 64, limit_test: 50, validation: 50}\ntrain: {epochs: 1}"
+    files({"conf/model/tiny.yaml": f"# @package _group_\n{NET}", "conf/small.yaml": small})
+    arguments = ["--config-dir", "conf", "--config-name", "small", "model=tiny"]
+
+    assert "tiny" in cli("--help", *arguments).out
+    assert "5,575" in cli("inspect", *arguments).out  # (784 + 1) * 7 + (7 + 1) * 10 parameters.
+    config = lenet_jax.train(*arguments, progress=False).config
+    assert (config.model.name, config.data.limit_train) == ("tiny", 64)
