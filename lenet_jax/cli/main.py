@@ -10,8 +10,9 @@ from typing import NoReturn
 
 from lenet_jax.cli.terminal import discard, note
 from lenet_jax.errors import LostPeerError, UserError
+from lenet_jax.files import expanded
 from lenet_jax.runtime import plugins, process
-from lenet_jax.runtime.plugin_files import own_traceback
+from lenet_jax.runtime.plugin_files import files_of, loaded_files, own_traceback
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
 SUBCOMMANDS = ("inspect", "reproduce", "runs", "compare", "report", "resume", "predict", "evaluate", "export")
@@ -26,6 +27,8 @@ def main(arguments: Sequence[str]) -> int:
         if name == "train" and words and words[0].isalpha():
             _refuse_misspelt(words[0])
         plugins.load(sources, installed=name not in ONLY_READ_RECORDS and {"--help", "-h"}.isdisjoint(words))
+        if sources and words and name not in ("train", "resume", *ONLY_READ_RECORDS):
+            _note_edits(words[0])
         code = importlib.import_module(f"lenet_jax.cli.{name}").run(words)
         sys.stdout.flush()
         return code
@@ -69,6 +72,14 @@ def _refuse_misspelt(word: str) -> None:
         raise UserError(f"`{word}` is not a command. Leave it out: training is what happens by default.")
     if nearest := difflib.get_close_matches(word.lower(), SUBCOMMANDS, n=1, cutoff=0.65):
         raise UserError(f"`{word}` is not a command. Did you mean `{nearest[0]}`?")
+
+
+def _note_edits(run: str) -> None:
+    from lenet_jax.results.plugin_copies import edited_since
+
+    for main_file in loaded_files:
+        for copy in edited_since(expanded(run), files_of(main_file)):
+            note(f"{copy.name} has been edited since this run was trained. The run's own copy is {copy}.", "yellow")
 
 
 def _abandon(code: int) -> NoReturn:

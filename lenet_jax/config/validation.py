@@ -46,7 +46,7 @@ def unknown_key(root: type[Spec], spec: type[Spec], data: Mapping[str, Any], key
         return f"unknown key. YAML needs a space after each colon: `{name.replace(':', ': ')}`."
     everywhere = list(dict.fromkeys(schema.dotted_keys(root)))
     own = [f"{parent}{dot}{field}" for field in schema.fields(spec)]
-    if key in everywhere:
+    if key in everywhere or (issubclass(spec, Loss) and len(own) == 1):
         return f"has no effect, since `{parent}={data.get('name')}` has no such key. Its keys: {_names(spec)}."
     elsewhere = [other for other in everywhere if other.rpartition(".")[2] == name.lower()]
     for candidates in (own if name.lower() in spec.model_fields else elsewhere, own, everywhere if not parent else []):

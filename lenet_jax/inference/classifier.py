@@ -9,6 +9,7 @@ from lenet_jax.data.pixels.fitting import Fitted, Fitter
 from lenet_jax.data.pixels.ranges import Scale
 from lenet_jax.inference.cleanup import clean_digit
 from lenet_jax.results.model_file import StoredModel
+from lenet_jax.results.predictions import log_softmax
 
 
 class Classifier:
@@ -36,5 +37,4 @@ class Classifier:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    return np.exp(log_softmax(logits))

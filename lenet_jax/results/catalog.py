@@ -12,6 +12,7 @@ from lenet_jax.files import PathLike, expanded
 from lenet_jax.results.filters import Filter
 from lenet_jax.results.folder import CONFIG, LOG, METRICS, OUTPUTS, RunFolder, find_runs
 from lenet_jax.results.metrics import Metrics
+from lenet_jax.results.plugin_copies import code_digest
 from lenet_jax.results.predictions import SCORED_SPLITS
 from lenet_jax.results.settings import Settings, flattened, identity, short_key
 from lenet_jax.results.stored import reading
@@ -103,6 +104,8 @@ def read_listed(folder: RunFolder) -> ListedRun:
         identity(settings)  # Fails on values that no config holds, such as dates.
         if [type(settings[key]) for key in ("seed", "data.fold", "data.name", "model.name")] != [int, int, str, str]:
             raise ValueError("a seed, a fold or a name has the wrong type")
+    if code := code_digest(path):  # One config with edited plug-ins is another experiment.
+        settings["plugins"] = f"code-{code}"
     return ListedRun(folder, settings, metrics)
 
 

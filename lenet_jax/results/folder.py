@@ -21,7 +21,7 @@ from lenet_jax.results.config_file import config_text, read_settings
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.predictions import SCORED_SPLITS, Predictions, read_predictions, write_predictions
 from lenet_jax.results.rows import Row, read_rows, write_rows
-from lenet_jax.results.stored import PLUGINS, check_version, reading
+from lenet_jax.results.stored import check_version, reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
 from lenet_jax.results.trained_on_file import read_trained_on, write_trained_on
 from lenet_jax.text import csv_text, natural, printable
@@ -166,19 +166,6 @@ class RunFolder:
         arrays, description = read_tensors(self.path / CHECKPOINT)
         with reading(self.path / CHECKPOINT, limit=None):
             return arrays, dict(description["progress"])
-
-    def write_plugins(self, files: Mapping[str, bytes]) -> Path | None:
-        """Keep a copy of the run's plug-ins. If they differ from the last copy, gives the folder of the new one."""
-        names = (f"{PLUGINS}_{number}" if number > 1 else PLUGINS for number in itertools.count(1))
-        last, free = None, self.path / next(names)
-        while os.path.lexists(free):
-            last, free = free, self.path / next(names)
-        if last and all((last / name).is_file() and (last / name).read_bytes() == files[name] for name in files):
-            return None
-        for name, content in files.items():
-            (free / name).parent.mkdir(parents=True, exist_ok=True)
-            write_whole(free / name, content)
-        return free if last else None
 
     def log(self, line: str) -> None:
         """Add a line to the log, with the time."""

@@ -40,18 +40,16 @@ class Predictions:
         logits = np.asarray(logits, np.float32)
         predicted = logits.argmax(axis=1).astype(np.int32)
         images = np.arange(len(labels))
-        with np.errstate(invalid="ignore", over="ignore"):
-            shifted = logits - logits[images, predicted, None]
-            total = np.einsum("ij->i", np.exp(shifted))  # Several times faster than `sum` over short rows.
-        loss = np.log(total) - shifted[images, labels]
+        log_p = log_softmax(logits)
+        loss, confidence = -log_p[images, labels], np.exp(log_p[images, predicted])
         wrong = np.flatnonzero(predicted != labels)
         # Among probabilities that round to 1, the larger loss is the worse mistake.
-        wrong = wrong[np.lexsort((-loss[wrong], total[wrong]))]
+        wrong = wrong[np.lexsort((-loss[wrong], -confidence[wrong]))]
         pictures = _small_pictures(split, wrong)
         names = [] if split.names is None else [name.encode(errors="backslashreplace") for name in split.names]
         kept = wrong[: len(pictures)].astype(np.int32)
         known = {name: value for name in ("ids", "leaked") if (value := getattr(split, name)) is not None}
-        return cls(labels, predicted, 1 / total, loss, np.array(names, np.bytes_), kept, pictures, **known)
+        return cls(labels, predicted, confidence, loss, np.array(names, np.bytes_), kept, pictures, **known)
 
     def matrix(self, classes: int) -> np.ndarray:
         """The confusion matrix."""
@@ -64,6 +62,14 @@ class Predictions:
     def name(self, position: int) -> str:
         """An image's path, or else its position in the split."""
         return self.names[position].decode(errors="replace") if len(self.names) else f"image {position}"
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """The logarithms of the probabilities that logits [count, classes] stand for."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        shifted = logits - np.take_along_axis(logits, logits.argmax(axis=1)[:, None], 1)
+        # These two are several times faster than `max` and `sum` over short rows.
+        return shifted - np.log(np.einsum("ij->i", np.exp(shifted)))[:, None]
 
 
 def _small_pictures(split: "Split", positions: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 from lenet_jax.data.dataset import Dataset
 from lenet_jax.errors import LostPeerError
 from lenet_jax.results.folder import RunFolder, job_folder, locked
+from lenet_jax.results.plugin_copies import write_copy
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.resuming import resumed_job
 from lenet_jax.runtime.hosts import by_leader
@@ -102,7 +103,7 @@ class Session:
                 ) from None
 
     def _record_plugins(self, job: Job, run: RunFolder) -> None:
-        if job.plugins and (again := run.write_plugins(plugin_files(job.plugins))):
+        if job.plugins and (again := write_copy(run.path, plugin_files(job.plugins))):
             self.observer.note(f"The plug-ins have changed since this run began. It goes on with those in {again}.")
 
     def _hold(self, run: RunFolder) -> AbstractContextManager[object]:

@@ -46,6 +46,11 @@ def source_file(entry: "Entry") -> Path | None:
     return Path(function.__code__.co_filename) if hasattr(function, "__code__") else None
 
 
+def files_of(main: Path) -> dict[str, bytes]:
+    """A loaded file and its helpers, by relative path."""
+    return {file.relative_to(main.parent).as_posix(): content for file, content in loaded_files[main].items()}
+
+
 @functools.lru_cache(maxsize=8)
 def plugin_files(entries: tuple["Entry", ...]) -> dict[str, bytes]:
     """Contents by relative path: each file that defines one of these entries, with the helpers that it imported.
@@ -57,7 +62,7 @@ def plugin_files(entries: tuple["Entry", ...]) -> dict[str, bytes]:
     for entry in entries:
         path = source_file(entry)
         if main := next((main for main, members in reversed(loaded_files.items()) if path in members), None):
-            found = {file.relative_to(main.parent).as_posix(): text for file, text in loaded_files[main].items()}
+            found = files_of(main)
         elif path and entry.code.__module__ != "__main__" and path.is_file():
             found = {f"{entry.code.__module__}.py": path.read_bytes()}
         else:

@@ -130,7 +130,7 @@ def _import(name: str) -> None:
 
 def _run_file(path: Path) -> None:
     """Always from its source, so that an edit counts even within the second that Python's own cache overlooks."""
-    if not path.is_file() or path.suffix.lower() != ".py":
+    if not path.is_file() or path.suffix != ".py":
         raise UserError(f"{OPTION} {path}: there is no such Python file. Give a `.py` file, or a module's name.")
     _search(path.parent)
     content = path.read_bytes()

@@ -54,6 +54,8 @@ def test_an_edited_helper_never_runs_stale_and_an_unchanged_one_is_not_compiled_
 
     assert first_loss("b") == pytest.approx(3 * first_loss("a"), rel=1e-5)
     assert first_loss("c") == first_loss("a")
+    (table,) = lenet_jax.compare("a", "b").to_json()
+    assert len({group["settings"]["plugins"] for group in table["groups"]}) == 2
     assert counts[0] < counts[1] == counts[2]
     assert Path("b/plugins/scale_helper.py").read_text(encoding="utf-8") == HELPER.format("3.0")
     assert Path("b/plugins/mine.py").read_bytes() == Path("code/mine.py").read_bytes()
@@ -109,6 +111,7 @@ lenet_jax.augmentation("dim")(lambda key, image, by=0.5: image * by)
     assert Path("loads.txt").read_text(encoding="utf-8") == "x"
 
     write("mine.py", code + "# Edited.")
+    assert "has been edited" in cli("predict", "run", "absent.png", *option).err
     assert "have changed" in cli("resume", "run", *option).err
     assert [path.parent.name for path in sorted(Path("run").glob("*/mine.py"))] == ["plugins", "plugins_2"]
     forget()
