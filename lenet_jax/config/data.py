@@ -1,6 +1,6 @@
 """The `data` group, and the preprocessing that a model stores."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -17,7 +17,13 @@ MAX_CHANNELS = 16
 Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
-FORMATS = ("folder", "csv", "idx", "npz", "parquet")
+# Each is the name of a reader in `data/readers/`. Where files of several lie together, the first is the likeliest data.
+FORMATS = ("idx", "npz", "parquet", "csv", "folder")
+NAMED_SETS = ("mnist", "fashion_mnist", "kmnist", "emnist", "cifar10", "cifar100")
+if TYPE_CHECKING:
+    DataName = str
+else:
+    DataName = Literal[*NAMED_SETS, *FORMATS, "arrays"]
 GROUP_WORDS = ("auto", "none", "copies", "folder")  # Any other `data.group` is a column or a regular expression.
 
 # The keys that mean something for only some kinds of data.
@@ -34,10 +40,7 @@ ONLY_FOR = {
 class DataSpec(Spec):
     """Where the images are, and how they are prepared and split."""
 
-    name: Literal[
-        "mnist", "fashion_mnist", "kmnist", "emnist", "cifar10", "cifar100",
-        "folder", "csv", "idx", "npz", "parquet", "arrays",
-    ]  # fmt: skip
+    name: DataName
     path: Annotated[str, Field(min_length=1)] | None = None
     size: Side | tuple[Side, Side] | Literal["auto"] = "auto"
     fit: Fit | Literal["auto"] = "auto"

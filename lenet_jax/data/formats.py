@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
+from lenet_jax.config.data import FORMATS
+from lenet_jax.data import readers
 from lenet_jax.data.files.archives import looking_inside
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import Listing, list_path, naming
@@ -18,15 +21,8 @@ from lenet_jax.data.readers.unfit import lists_images, no_images_error, unsuppor
 from lenet_jax.errors import UserError
 from lenet_jax.progress import Track
 
-# Where files of several formats lie together, the first here is the likeliest to be the data.
-READERS = {
-    "idx": idx,
-    "cifar10": cifar,
-    "cifar100": cifar,
-    "npz": npz,
-    "parquet": parquet,
-    "csv": csv,
-    "folder": folder,
+READERS = {"cifar10": cifar, "cifar100": cifar} | {
+    name: import_module(f"{readers.__name__}.{name}") for name in FORMATS
 }
 _TABLES = ("csv", "parquet")  # Formats whose files may list image files, in place of holding images.
 _SAMPLE = 20
@@ -70,13 +66,13 @@ def opened(listing: Listing, options: Options, track: Track) -> Iterator[Source]
 
 
 def _read(listing: Listing, options: Options, track: Track) -> Source:
-    present = _formats_in(listing.files)
+    present = _formats_in(listing)
     is_explained = bool(not present and (unsupported(listing.files) or any(map(lists_images, listing.files[:_SAMPLE]))))
     if not present and (options.name in ("any", "folder") or (is_explained and options.name not in NAMED)):
         raise no_images_error(listing)
     if options.name == "any":
         options = replace(options, name=present[0])
-    wanted = _reader_for(options.name, present, listing.files)
+    wanted = _reader_for(options.name, present, listing.others)
     if present and wanted not in present:
         raise UserError(f"this is not data for `data={options.name}`. Use `data={present[0]}`.")
     if options.name in NAMED:
@@ -133,9 +129,9 @@ def holds_images(file: Entry, is_doubted: bool = False) -> bool:
     return parquet.holds_images(file) if name == "parquet" else name is not None
 
 
-def _formats_in(files: Sequence[Entry]) -> list[str]:
+def _formats_in(listing: Listing) -> list[str]:
     """The formats that the files could be, likeliest first."""
-    rest = [file for file in files if not file.is_picture]
+    files, rest = listing.files, listing.others
     found: dict[str | None, list[Entry]] = {}
     for file in rest:
         found.setdefault(array_format(file.filename), []).append(file)

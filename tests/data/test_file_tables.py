@@ -150,6 +150,12 @@ def test_a_one_hot_table_for_each_split(tmp_path):
     assert labels_of(write(tmp_path, files)) == expected
 
 
+def test_a_slip_in_one_hot_columns_costs_only_its_row(tmp_path):
+    found = labels_of(lay_out(tmp_path, labels_csv=FORMS["one-hot"].replace("1.0", "#N/A", 1)))
+
+    assert found == dict(list(EXPECTED.items())[1:])
+
+
 def test_a_competition_trains_on_its_labelled_images_alone(tmp_path):
     files = {f"{split}/{at}.png": PNGS[at - shift] for shift, split in enumerate(["train", "test"]) for at in range(12)}
     del files["train/5.png"]
@@ -198,6 +204,13 @@ def test_a_table_wins_over_folders_that_differ_only_by_a_number(tmp_path, folder
 def test_a_table_that_cannot_be_read_does_not_leave_batches_as_classes(tmp_path, table):
     with pytest.raises(UserError, match=r"labels\..*Save it as `CSV UTF-8`"):
         source(write(tmp_path, in_folders(["part1", "part2"] * 6) | table))
+
+
+def test_a_table_with_no_labels_does_not_leave_batches_as_classes(tmp_path):
+    rows = [["file", "split"], *([name, ("train", "test")[at % 2]] for at, (name, _) in enumerate(ROWS))]
+
+    with pytest.raises(UserError, match="none of `file`, `split` looks like the label"):
+        source(lay_out(tmp_path, in_folders(["part1", "part2"] * 6), info_csv=text(rows)))
 
 
 def test_any_other_disagreement_shows_two_commands_that_work(tmp_path):

@@ -8,10 +8,14 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from lenet_jax.data.pixels.decode import decode
 from lenet_jax.errors import UserError
@@ -58,6 +62,19 @@ def in_npz(member):
     return buffer.getvalue()
 
 
+def parquet(**columns):
+    buffer = io.BytesIO()
+    pq.write_table(pa.table(columns), buffer, compression="none")
+    return buffer.getvalue()
+
+
+def hdf5(**arrays):
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.update(arrays)
+    return buffer.getvalue()
+
+
 TABLE = saved(np.savetxt, np.c_[Y, X.reshape(8, 9)], "%d", ",", header="label," + ",".join("abcdefghi"), comments="")
 RECORDS = np.c_[Y, noise(8, (3072,))].astype(np.uint8).tobytes()
 CASES = {
@@ -72,7 +89,31 @@ CASES = {
     "tar.gz": ("folder", "a.tar.gz", archive("a.tar.gz"), bytes),
     "cifar": ("cifar10", "data_batch_1.bin", RECORDS, bytes),
 }
-COMPANIONS = {"idx": idx_files("train", X, Y), "cifar10": {"test_batch.bin": RECORDS}}
+FILES = pictures({"images": 6}, (3, 3))
+LISTED = "".join(f"images/{at}.png,{'ab'[at % 2]},{'test' if at > 3 else 'train'},1\n" for at in range(6)).encode()
+ONE_HOT = "".join(f"{at}; {at % 2}; {1 - at % 2}\n" for at in range(6)).encode()
+LINES = "".join(f'{{"file": "{at}.png", "label": {at % 2}, "more": [{{}}]}}\n' for at in range(6)).encode()
+CELLS = "".join(f"{y},{' '.join(map(str, x.flat))},Training\n" for x, y in zip(X, Y, strict=True)).encode()
+CASES |= {
+    "table of files": ("folder", "labels.csv", b"file,dx,split,n\n" + LISTED, bytes),
+    "table with no header": ("folder", "train.txt", LISTED.replace(b",", b" "), bytes),
+    "one-hot table": ("folder", "labels.csv", b"id;a;b\n" + ONE_HOT, bytes),
+    "json lines": ("folder", "metadata.jsonl", LINES, bytes),
+    "pixels in one cell": ("csv", "a.csv", b"emotion,pixels,Usage\n" + CELLS, bytes),
+    "parquet": ("parquet", "a.parquet", parquet(image=list(map(encoded, X)), label=Y), bytes),
+    "parquet lists": ("parquet", "a.parquet", parquet(image=X.tolist(), label=Y), bytes),
+    "lone npy": ("npz", "x.npy", saved(np.save, X), bytes),
+    "hdf5": ("npz", "a.h5", hdf5(x=X, y=Y), bytes),
+    "mat": ("npz", "a.mat", saved(savemat, {"x": X, "y": Y}, do_compression=True), bytes),
+    "inner zip": ("folder", "b.zip", archive("a.zip"), bytes),
+}
+COMPANIONS = {
+    **{case: idx_files("train", X, Y) for case in ("idx images", "idx labels", "gzip")},
+    **dict.fromkeys(("table of files", "table with no header", "one-hot table", "json lines"), FILES),
+    "cifar": {"test_batch.bin": RECORDS},
+    "lone npy": {"y.npy": saved(np.save, Y)},
+    "inner zip": {"a.tar": archive("a.tar")},
+}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -82,8 +123,8 @@ def test_a_damaged_file_gives_data_or_a_clear_error(case, edits):
     name, filename, content, wrap = CASES[case]
     model = classifier(3, classes=("0", "1", "a", "b", "airplane", "automobile"))
     with tempfile.TemporaryDirectory() as folder:
-        write(Path(folder), COMPANIONS.get(name, {}) | {filename: wrap(damaged(content, edits))})
-        path = Path(folder, "" if name in COMPANIONS else filename)
+        write(Path(folder), COMPANIONS.get(case, {}) | {filename: wrap(damaged(content, edits))})
+        path = Path(folder, "" if case in COMPANIONS and len(edits) % 2 else filename)
         with suppress(UserError):
             dataset = load(path, name)
             assert dataset.train.labels.max() < len(dataset.classes)

@@ -16,7 +16,7 @@ from lenet_jax.config.compose.defaults_list import DefaultsLists, Included, choi
 from lenet_jax.config.compose.experiment import Experiment, Figures, check_key, named_option, split_experiment
 from lenet_jax.config.compose.hydra_api import Loaded, hydra_compose
 from lenet_jax.config.compose.interpolation import as_written, refuse_resolvers
-from lenet_jax.config.compose.options import BUNDLED_CONFIG, CONF, GROUPS, LISTS, REGISTERED, options
+from lenet_jax.config.compose.options import BUNDLED_CONFIG, CONF, GROUPS, LISTS, options, registered_values
 from lenet_jax.config.compose.overrides import PATH_KEYS, Override
 from lenet_jax.config.compose.raw import RawConfig
 from lenet_jax.config.data import ONLY_FOR
@@ -65,7 +65,7 @@ class Composition:
             return None
         group, path = name.partition("/")[0] if "/" in name else "experiment", included.option
         if isinstance(path, str):
-            return as_written(REGISTERED[group].defaults(path)), None
+            return as_written(registered_values(group, path)), None
         data, package = read_yaml(path)
         data = migrated(data, path.parent)
         with located(path):

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from lenet_jax.config import registry
+from lenet_jax.config.data import FORMATS
 from lenet_jax.errors import UserError, suggest
 from lenet_jax.files import expanded
 
@@ -34,11 +36,17 @@ def groups(config_dir: Path | None) -> list[str]:
 
 def options(group: str, config_dir: Path | None = None) -> dict[str, Option]:
     """A group's files and plug-ins by name. The user's file wins over a bundled one."""
-    found: dict[str, Option] = {name: name for name in REGISTERED[group].plugins} if group in REGISTERED else {}
+    registered = REGISTERED[group].plugins if group in REGISTERED else FORMATS if group == "data" else ()
+    found: dict[str, Option] = {name: name for name in registered}
     for folder in (_ROOT / "experiments" if group == "experiment" else CONF / group, config_dir and config_dir / group):
         if folder:
             found |= {path.stem: path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in SUFFIXES}
     return found
+
+
+def registered_values(group: str, name: str) -> dict[str, Any]:
+    """What the YAML file of registered code would hold."""
+    return {"name": name, "path": None} if group == "data" else REGISTERED[group].defaults(name)
 
 
 def find(group: str, choice: str, config_dir: Path | None = None, beside: Path = Path()) -> Option:

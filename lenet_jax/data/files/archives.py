@@ -34,7 +34,7 @@ def looking_inside(listing: Listing, track: Track, unless: Callable[[Entry], boo
 
     Archives stay shut if the files beside them are the data: pictures in several folders, or any that `unless` picks.
     """
-    with closing(_Unpacker(sum(file.size for file in listing.files), track)) as unpacker:
+    with closing(_Unpacker(sum(file.size for file in listing.others), track)) as unpacker:
         depth = int(is_archive(listing.root))
         if depth:
             with reading(listing.root):
@@ -49,12 +49,12 @@ def looking_inside(listing: Listing, track: Track, unless: Callable[[Entry], boo
 
 
 def _worth_opening(listing: Listing, unless: Callable[[Entry], bool] | None) -> list[Entry]:
-    archives = [file for file in listing.files if file.name.lower().endswith(_SUFFIXES)]
+    archives = [file for file in listing.others if file.name.lower().endswith(_SUFFIXES)]
     if not archives or listing.is_lone_table:
         return []
-    if len({file.name.rpartition("/")[0] for file in listing.files if file.is_picture}) > 1:
+    if len({file.name.rpartition("/")[0] for file in listing.pictures}) > 1:
         return []
-    if unless and any(unless(file) for file in listing.files if not file.is_picture):
+    if unless and any(map(unless, listing.others)):
         return []
     folders = set(listing.folders)
     return sorted((file for file in archives if _folder_for(file) not in folders), key=lambda file: file.name)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lenet_jax.data.files.entries import Entry
-from lenet_jax.data.files.listing import Listing
+from lenet_jax.data.files.listing import Listing, in_bulk
 from lenet_jax.data.readers.pictures.by_folders import FOLDERS, label_by_folders
 from lenet_jax.data.readers.pictures.by_names import label_by_names, label_by_pattern
 from lenet_jax.data.readers.pictures.by_tables import are_batches, are_numbered, label_by_tables
@@ -26,22 +25,20 @@ def claims(filename: str) -> bool:
     return False
 
 
+@in_bulk()
 def read(listing: Listing, options: Options, track: Track) -> Source:
     """Label the pictures. Those that get no label are left out, and counted."""
-    found: dict[bool, list[Entry]] = {True: [], False: []}
-    for file in listing.files:
-        found[file.is_picture].append(file)
-    if not found[True]:
+    if not listing.pictures:
         raise no_images_error(listing)
-    masks = find_masks(found[True])
-    pictures = Pictures([file for file in found[True] if file.name not in masks] if masks else found[True])
-    result, tables = _labelling(listing, pictures, found[False], options)
+    masks = find_masks(listing.pictures)
+    pictures = Pictures([file for file in listing.pictures if file.name not in masks] if masks else listing.pictures)
+    result, tables = _labelling(listing, pictures, options)
 
     parts = np.where(result.is_labelled, np.maximum(result.parts, Part.TRAIN), NO_PART)
     if listing.is_lone_table and parts.max() == parts[result.is_labelled].min():  # As any lone file: no split.
         parts = np.minimum(parts, Part.TRAIN)
     whole = Block("", Part.TRAIN, pictures.files, result.labels, result.groups, result.subfolders)
-    strays = sorted({file.name for file in found[False]} - {table.name for table in tables}) + sorted(listing.litter)
+    strays = sorted({file.name for file in listing.others} - {table.name for table in tables}) + sorted(listing.litter)
     notes = [
         *ignored(sorted(masks), "mask", " beside the photos"),
         *ignored(strays, "stray file"),
@@ -52,9 +49,7 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     return Source(blocks, notes=notes, layout=f"image files, labelled by {result.origin}")
 
 
-def _labelling(
-    listing: Listing, pictures: Pictures, others: Sequence[Entry], options: Options
-) -> tuple[Labelling, list[FileTable]]:
+def _labelling(listing: Listing, pictures: Pictures, options: Options) -> tuple[Labelling, list[FileTable]]:
     """The labels, and the tables that had a part in them."""
     if options.label_pattern is not None:
         if options.label_column not in (None, FOLDERS) or options.image_column is not None:
@@ -65,7 +60,7 @@ def _labelling(
     has_classes = len(classes) > 1 or bool(classes and classes <= set(options.classes))
     matcher = Matcher(pictures)
     only_folders = options.label_column == FOLDERS and not listing.is_lone_table
-    tables, doubts = ([], []) if only_folders else find_tables(listing, others, matcher, options)
+    tables, doubts = ([], []) if only_folders else find_tables(listing, matcher, options)
     if tables:
         beside = folders if has_classes and not listing.is_lone_table else None
         if result := label_by_tables(listing, tables, matcher, beside, options):
@@ -89,7 +84,7 @@ def _labelling(
         return result, []
     if folders and classes and options.for_model and not doubts:
         return folders, []
-    raise no_labels_error(pictures.names, others, classes, unread + doubts)
+    raise no_labels_error(pictures.names, listing.others, classes, unread + doubts)
 
 
 def _folders(listing: Listing, pictures: Pictures, options: Options) -> tuple[Labelling | None, UserError | None]:

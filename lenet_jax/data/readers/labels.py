@@ -31,9 +31,9 @@ def index_labels(blocks: Sequence[Block], names: Mapping[int, str] | None) -> tu
 def _distinct(labels: np.ndarray) -> tuple[list[object], np.ndarray]:
     """The different labels, and the place of each image's among them."""
     if labels.dtype.kind == "O":  # As pandas holds text. An array of text would make each as wide as the longest.
-        places: dict[object, int] = {}
         texts = [label if type(label) is str else _name(label, None) for label in labels.tolist()]
-        positions = np.array([places.setdefault(text, len(places)) for text in texts], int)
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        positions = np.fromiter(map(places.__getitem__, texts), int, len(texts))
         values = np.array(list(places), object)
     else:
         values, positions = np.unique(labels, return_inverse=True)

@@ -72,7 +72,8 @@ def label_by_folders(listing: Listing, pictures: Pictures, options: Options) -> 
         if part == Part.TRAIN and filled and not options.for_model:
             _check_none_empty(classes)
         for name, folder in classes:
-            result.labels[folder.all_pictures], result.parts[folder.all_pictures] = name, part
+            rows = np.array(folder.all_pictures, int)
+            result.labels[rows], result.parts[rows] = name, part
             for child in _below(name, folder):
                 result.subfolders[child.all_pictures] = child.name
     return result
@@ -81,11 +82,11 @@ def label_by_folders(listing: Listing, pictures: Pictures, options: Options) -> 
 def _tree(listing: Listing, pictures: Pictures) -> _Folder:
     root = _Folder("")
     by_folder: dict[str, list[int]] = defaultdict(list, {name: [] for name in listing.folders})
-    for index, path in enumerate(pictures.folders):
-        by_folder[path].append(index)
+    for path, rows in pictures.runs:
+        by_folder[path] += rows
     for path in sorted(by_folder):
         root.at(path).pictures = by_folder[path]
-    for path in {file.name.rpartition("/")[0] for file in listing.files} - set(pictures.folders):
+    for path in {file.name.rpartition("/")[0] for file in listing.others}:
         root.at(path).has_other_files = True
     return root
 

@@ -42,7 +42,7 @@ def label_by_tables(
     matched = [_match(table, matcher, options) for table in tables]
     _choose_labels(matched, folders, options)
     labelled = [each for each in matched if each.choice]
-    if not labelled and (folders is None or options.label_column is not None):
+    if not labelled and (folders is None or are_batches(folders.classes()) or options.label_column is not None):
         return None
     result = _merged(listing, labelled, matcher)
     if folders and labelled and options.label_column is None:

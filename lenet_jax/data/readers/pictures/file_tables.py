@@ -52,13 +52,11 @@ def is_submission(name: str) -> bool:
     return "submi" in name.rpartition("/")[2].lower() and name.lower().endswith(SEPARATED)
 
 
-def find_tables(
-    listing: Listing, others: Sequence[Entry], matcher: Matcher, options: Options
-) -> tuple[list[FileTable], list[UserError]]:
-    """The tables among the `others` that list pictures, and why each that looks like one does not."""
+def find_tables(listing: Listing, matcher: Matcher, options: Options) -> tuple[list[FileTable], list[UserError]]:
+    """The tables that list pictures, and why each that looks like one does not."""
     tables = []
     doubts: list[UserError] = []
-    for file in sorted(others, key=lambda file: file.name):
+    for file in sorted(listing.others, key=lambda file: file.name):
         if file.filename.endswith(_SPREADSHEETS):
             doubts.append(UnreadableTableError(f"{file.name}: spreadsheets are not read. Save it as `CSV UTF-8`."))
         is_text = file.filename.endswith(".txt") and not listing.is_lone_table

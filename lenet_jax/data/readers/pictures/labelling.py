@@ -3,7 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +17,7 @@ class Pictures:
     """The image files that were found, in order of their names."""
 
     def __init__(self, files: Sequence[Entry]) -> None:
-        self.files = sorted(files, key=lambda file: file.name)
+        self.files = sorted(files, key=attrgetter("name"))
         self.names = [file.name for file in self.files]
         shared = posixpath.commonprefix(self.names[:1] + self.names[-1:])
         self.wrapper = shared[: shared.rfind("/") + 1]  # The folders that all are in, which say nothing of any one.
@@ -28,9 +30,20 @@ class Pictures:
         return [name.rpartition("/")[0] for name in self.names]
 
     @cached_property
+    def runs(self) -> list[tuple[str, range]]:
+        """Each stretch of pictures that share a folder."""
+        runs, start = [], 0
+        for folder, alike in groupby(self.folders):
+            runs.append((folder, range(start, start := start + len(list(alike)))))
+        return runs
+
+    @cached_property
     def parts(self) -> np.ndarray:
         """The split that each picture's folders speak of, or `NO_PART`."""
-        return np.array(list(map(cache(self.part_of_folder), self.folders)), np.int8)
+        return np.repeat(
+            np.array([self.part_of_folder(folder) for folder, _ in self.runs], np.int8),
+            [len(rows) for _, rows in self.runs],
+        )
 
     def part_of_folder(self, path: str) -> int:
         parts = map(part_named, f"{path}/".removeprefix(self.wrapper).split("/"))
@@ -55,9 +68,10 @@ class Labelling:
 
     @property
     def is_labelled(self) -> np.ndarray:
-        return self.labels != ""
+        return self.labels.astype(bool)
 
     def classes(self) -> set[str]:
         """Those of the first split that has any, which is that of training if there is one."""
-        parts = np.maximum(self.parts, Part.TRAIN)[self.is_labelled]
-        return set(self.labels[self.is_labelled][parts == parts.min(initial=Part.TEST)])
+        labelled = self.is_labelled
+        parts = np.maximum(self.parts, Part.TRAIN)[labelled]
+        return set(self.labels[labelled][parts == parts.min(initial=Part.TEST)].tolist())

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from lenet_jax.data.files.entries import Entry
-from lenet_jax.data.files.listing import Listing, list_path, naming
+from lenet_jax.data.files.listing import Listing, in_bulk, list_path, naming
 from lenet_jax.data.readers.pictures.file_tables import read_rows, read_table
 from lenet_jax.data.readers.pictures.labelling import Pictures
 from lenet_jax.data.readers.pictures.matching import MISSING, Matcher, has_picture_suffix, outside_path
@@ -15,6 +15,7 @@ from lenet_jax.data.readers.source import Options
 _FOLDER_OF_TABLES = re.compile(r"meta(data)?|annotations?|labels?|lists?|splits?|csvs?|tables?", re.IGNORECASE)
 
 
+@in_bulk()
 def list_with_images(table: Listing) -> Listing:
     """The listing of a lone table, with pictures added. Their names start from the table's folder."""
     home = Path(os.path.abspath(table.root)).parent  # noqa: PTH100 - a link's own folder, and with no `..`

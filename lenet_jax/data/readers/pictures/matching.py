@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -44,9 +45,10 @@ def stem_of(path: str) -> str:
 
 def _stem(filename: str) -> str:
     """What remains of a name whatever a spreadsheet or another system did to it."""
-    stem, _, suffix = filename.lower().rpartition(".")
-    stem = stem if stem and suffix in PICTURE_SUFFIXES else filename.lower()
-    return stem.lstrip("0") or stem[:1] if stem.isdecimal() else unicodedata.normalize("NFC", stem)
+    filename = unicodedata.normalize("NFKC", filename).lower()
+    stem, _, suffix = filename.rpartition(".")
+    stem = stem if stem and suffix in PICTURE_SUFFIXES else filename
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
 
 
 class Matcher:
@@ -54,13 +56,23 @@ class Matcher:
 
     def __init__(self, pictures: Pictures) -> None:
         self.pictures = pictures
-        self._stems = [_stem(name.rpartition("/")[2]) for name in pictures.names]
-        self._by_stem = dict(zip(self._stems, range(len(pictures)), strict=True))
-        self._namesakes: dict[str, list[int]] = defaultdict(list)
-        if len(self._by_stem) < len(pictures):
-            for index, stem in enumerate(self._stems):
-                if stem in self._namesakes or self._by_stem[stem] != index:
-                    self._namesakes[stem].append(index)
+
+    @cached_property
+    def _stems(self) -> list[str]:
+        return [_stem(name.rpartition("/")[2]) for name in self.pictures.names]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, int]:
+        return dict(zip(self._stems, range(len(self._stems)), strict=True))
+
+    @cached_property
+    def _namesakes(self) -> dict[str, list[int]]:
+        """The pictures of each stem that more than one has."""
+        namesakes = defaultdict(list)
+        for index, stem in enumerate(self._stems if len(self._by_stem) < len(self._stems) else ()):
+            if stem in namesakes or self._by_stem[stem] != index:
+                namesakes[stem].append(index)
+        return namesakes
 
     def knows(self, cell: str) -> bool:
         """Whether some picture has a cell's stem."""
@@ -68,23 +80,31 @@ class Matcher:
 
     def match(self, cells: Sequence[str], home: str, parts: np.ndarray, labels: Sequence[str] | None) -> np.ndarray:
         """Each row's picture, or `MISSING`. Among namesakes, the table's folder, the split and the label decide."""
-        found, folders = [], self.pictures.folders
+        folders, by_stem, namesakes = self.pictures.folders, self._by_stem, self._namesakes
+        # Most cells are a name that one picture has, alone or after its very folder.
+        paths = [cell.rpartition("/") for cell in cells]
+        stems = [_stem(filename) for _, _, filename in paths]
+        found = list(map(by_stem.get, stems, repeat(MISSING)))
+        unsure = [
+            row
+            for row, ((folder, _, _), stem, index) in enumerate(zip(paths, stems, found, strict=True))
+            if index == MISSING or stem in namesakes or (folder and not _could_be(folder, folders[index]))
+        ]
         chosen: set[tuple[int, str]] = set()
         rejected: set[tuple[int, str]] = set()
-        for row, (cell, part) in enumerate(zip(cells, parts.tolist(), strict=True)):
-            folder, _, filename = cell.strip().replace("\\", "/").rpartition("/")
-            stem = _stem(filename)
-            if stem not in self._by_stem:
+        for row, part in zip(unsure, parts[unsure].tolist(), strict=True):
+            folder, _, filename = cells[row].strip().replace("\\", "/").rpartition("/")
+            if (stem := _stem(filename)) not in by_stem:
                 stem = _stem(filename := tidy(filename))
-            index = self._by_stem.get(stem, MISSING)
-            if stem in self._namesakes:
+            index = by_stem.get(stem, MISSING)
+            if stem in namesakes:
                 index = self._among_namesakes(folder, filename, home, part, "" if labels is None else labels[row])
-                if index != MISSING and len(self._namesakes[stem]) <= len(Part):
+                if index != MISSING and len(namesakes[stem]) <= len(Part):
                     chosen.add((part, folders[index]))
-                    rejected.update((part, folders[other]) for other in self._namesakes[stem])
-            elif folder and index != MISSING and folder != folders[index] and not _could_be(folder, folders[index]):
+                    rejected.update((part, folders[other]) for other in namesakes[stem])
+            elif folder and index != MISSING and not _could_be(folder, folders[index]):
                 index = MISSING
-            found.append(index)
+            found[row] = index
         # If `1` meant `train/1.png` and not `test/1.png`, then `2` does not mean `test/2.png`.
         if wrong := {(part, folder) for part, folder in rejected - chosen if self._is_other_split(folder, part)}:
             for row, part in enumerate(parts.tolist()):
@@ -145,6 +165,7 @@ def _plain(folder: str) -> str:
     return "/".join(name for name in folder.lower().split("/") if name not in ("", ".", ".."))
 
 
+@lru_cache(2**12)
 def _could_be(written: str, actual: str) -> bool:
     """Whether one path ends as the other does: a table may start from a folder above the data, or from one below."""
     shorter, longer = sorted((_plain(written), _plain(actual)), key=len)

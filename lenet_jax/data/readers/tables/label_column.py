@@ -133,7 +133,9 @@ def check_one_label_each(choice: Choice) -> None:
 
 
 def _is_flag(table: Table, column: int) -> bool:
-    return all(value.lower() in YES or value.lower() in NO for value in table.distinct(column))
+    """Whether a column holds noughts and ones, but for a slip or two, or a row of totals."""
+    odd = {value for value in table.distinct(column) if value.lower() not in YES and value.lower() not in NO}
+    return not odd or (len(odd) <= 2 and np.mean([cell in odd for cell in table.cells(column)]) < 0.1)
 
 
 def _flags(table: Table, columns: Sequence[int]) -> np.ndarray:

@@ -1,3 +1,0 @@
-# Arrays of images and labels, in .npz, .npy, .h5 or .mat files.
-name: npz
-path: null
