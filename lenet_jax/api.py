@@ -94,11 +94,14 @@ class Run:
         """float32 [images, classes], for one or many arrays, PIL images or paths. NaN for a blank page."""
         return self._probabilities(images)
 
-    def evaluate(self, data: Any, labels: Any = None) -> "Evaluation":
-        """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels."""
+    def evaluate(self, data: Any, labels: Any = None, **reading: Any) -> "Evaluation":
+        """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels.
+
+        Keywords such as `label_column` say how to read a path, as the keys of `data` do.
+        """
         from lenet_jax.inference.evaluation import evaluate
 
-        return evaluate(self._classifier, data if labels is None else (data, labels), trained_on(self._path))
+        return evaluate(self._classifier, data if labels is None else (data, labels), trained_on(self._path), **reading)
 
     def export(self, to: PathLike) -> Path:
         """Write the model as ONNX into a folder, and return the path of `model.onnx`."""

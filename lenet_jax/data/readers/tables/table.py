@@ -79,7 +79,10 @@ class Table:
             if flagged == Part.TRAIN or share < 0.5:  # Else `is_valid` speaks of quality.
                 return lambda cell: flagged if tidy(cell).lower() in YES else other
         elif SPLIT_HEADER.fullmatch(header):
-            return _part_of if any(_part_of(value) != NO_PART for value in self.distinct(column)) else None
+            named = list(map(_part_of, self.distinct(column)))
+            if Part.TRAIN not in named and named.count(NO_PART) == 1 < len(named):  # As `learn` beside `test`.
+                return lambda cell: max(_part_of(cell), Part.TRAIN) if tidy(cell) else NO_PART
+            return _part_of if set(named) - {NO_PART} else None
         elif all(_part_of(cell) != NO_PART and cell.strip().isalpha() for cell in self.columns[column][:20]):
             parts = set(map(_part_of, self.distinct(column)))
             return _part_of if len(parts) > 1 and NO_PART not in parts else None
