@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lenet_jax.models.initializers import Initializer
 
 MAX_LAYERS = 1_000
+MAX_NESTING = 20
 MAX_PARAMETERS = 1_000_000_000
 MAX_MAP_SIZE = 1_000_000_000
 
@@ -96,6 +97,7 @@ class Architecture:
         """Raise a `UserError` unless every layer fits, within the limits, and each class gets a score."""
         with located("model.layers" if isinstance(self.model, LayerList) else f"model={self.model.name}"):
             check_limit(len(self.specs), MAX_LAYERS, "layers")
+            check_limit(max((name.count(".") // 2 for name in self.specs), default=0), MAX_NESTING, "nested blocks")
         _ = self._survey
         return self
 

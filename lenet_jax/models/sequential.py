@@ -15,7 +15,7 @@ Features = PositiveInt | Literal["classes"]
 """A number of outputs. `classes` is replaced by the data's number of classes before the module is made."""
 
 # What Flax modules call the argument that tells training from evaluation, and its value in training.
-MODE_ARGUMENTS = {"train": True, "training": True, "is_training": True, "deterministic": False}
+MODE_ARGUMENTS = {"train": True, "training": True, "is_training": True, "is_train": True, "deterministic": False}
 
 
 class Sequential(nn.Module):
@@ -59,6 +59,12 @@ def mode_arguments(module: nn.Module, train: bool) -> dict[str, Any]:
     if not any("__call__" in vars(base) for base in kind.__mro__):
         raise UserError(f"`{kind.__name__}` has no `__call__`. Give it one: `def __call__(self, x, train):`.")
     taken = inspect.signature(kind.__call__).parameters
+    others = [item for item in list(taken.values())[2:] if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
+    if needed := [item.name for item in others if item.default is item.empty and item.name not in MODE_ARGUMENTS]:
+        raise UserError(
+            f"`{kind.__name__}.__call__` needs `{needed[0]}`, but is given only the input and `train`. "
+            "Rename it to `train`, give it a default, or make it a field."
+        )
     return {name: train == value for name, value in MODE_ARGUMENTS.items() if name in taken}
 
 

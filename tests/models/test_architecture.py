@@ -14,6 +14,10 @@ def network(*layers, image=(8, 8, 1)):
     return Architecture(LayerList(name="test", layers=list(layers)), Shape(*image), 10)
 
 
+def nested(depth):
+    return {"type": "residual", "layers": [nested(depth - 1)]} if depth else {"type": "dropout"}
+
+
 def conv(features=2, **keys):
     return {"type": "conv", "features": features, **keys}
 
@@ -78,6 +82,7 @@ def test_a_layer_knows_its_output_shape(layer, output):
         ([{"type": "residual", "layers": [conv(kernel=9, padding="valid")]}], r"layers\.0\.layers\.0: a 9x9 window"),
         ([{"type": "residual", "layers": [conv(padding="valid")]}], r"layers\.0: the block turns 8x8x1 into 6x6x2"),
         ([{"type": "dense", "features": 10**8}, OUTPUT], r"parameters is past the limit"),
+        ([nested(21), OUTPUT], r"21 nested blocks is past the limit"),
         ([{"type": "dropout"}] * 1000 + [OUTPUT], r"1,001 layers is past the limit"),
     ],
 )
@@ -90,3 +95,7 @@ def test_fixed_weights_and_running_statistics_are_not_parameters():
     layers = conv(4, init="whitening"), {"type": "batch_norm", "scale": False}, {"type": "rbf", "features": "classes"}
 
     assert [layer.parameters for layer in network(*layers).layers] == [4, 4, 0]
+
+
+def test_blocks_may_nest_up_to_the_limit():
+    assert len(network(nested(20), OUTPUT).checked().layers) == 22

@@ -130,6 +130,23 @@ def test_flaxs_dropout_draws_anew_at_each_call_and_alike_on_any_split(registered
     np.testing.assert_allclose((whole.reshape(-1, 4, 2).max(1) > 0).mean(), 0.48, atol=0.03)  # Whole maps go.
 
 
+def test_flaxs_layers_get_the_same_kernels_as_ours(registered):
+    def flax_layers(self, x, train):
+        x = nn.max_pool(nn.relu(nn.BatchNorm(not train)(nn.Conv(4, (3, 3))(x))), (2, 2), (2, 2))
+        return nn.Dense(3)(nn.Conv(4, (3, 3))(x).reshape(len(x), -1))
+
+    def copies_and_products(model):
+        architecture = Architecture(model, IMAGE, 3)
+        trace = str(jax.make_jaxpr(functools.partial(in_training, architecture))(*random_case(architecture)))
+        return [trace.count(f"= {name}") for name in ("gather", "transpose", "dot_general", "optimization_barrier")]
+
+    layers = conv(4), {"type": "batch_norm", "activation": "relu"}, {"type": "max_pool"}, conv(4), OUTPUT
+    ours = copies_and_products(LayerList(name="net", layers=layers))
+
+    assert copies_and_products(registered(module_of(flax_layers))) == ours
+    assert min(ours) > 0
+
+
 def test_a_users_layer_has_its_rows_its_weights_and_an_activation(registered):
     registered(own.Gate, registry.layer)
     model = LayerList(name="net", layers=[conv(4), {"type": "own", "ratio": 4, "activation": "relu"}, OUTPUT])
@@ -195,12 +212,19 @@ def test_a_layer_that_loses_the_batch_gets_a_message(registered):
         Architecture(LayerList(name="net", layers=[conv(2), {"type": "own"}, OUTPUT]), IMAGE, 3).checked()
 
 
-def test_train_as_a_field_is_refused(registered):
-    class Fixed(nn.Module):
-        train: bool = False
+class TrainAsField(nn.Module):
+    train: bool = False
 
-    with pytest.raises(UserError, match="Take it as an argument"):
-        Architecture(registered(Fixed), IMAGE, 3).checked()
+
+class OddArgument(nn.Module):
+    def __call__(self, x, mode):
+        return x
+
+
+@pytest.mark.parametrize(("kind", "message"), [(TrainAsField, "Take it as an argument"), (OddArgument, "needs `mode`")])
+def test_a_module_that_cannot_be_told_when_it_trains_is_refused(registered, kind, message):
+    with pytest.raises(UserError, match=message):
+        Architecture(registered(kind), IMAGE, 3).checked()
 
 
 def test_an_error_in_a_users_module_keeps_its_traceback(registered):
