@@ -4,8 +4,8 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Sequence
-from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from lenet_jax.config.spec import Spec, frozen
 from lenet_jax.errors import UserError
@@ -18,10 +18,7 @@ def config_keys(code: Callable[..., Any], inputs: int, filled: Sequence[str]) ->
 
     An argument whose default YAML cannot hold, such as a function or a dtype, is no key: it keeps that default.
     """
-    try:
-        arguments = list(inspect.signature(code, eval_str=True).parameters.values())
-    except NameError as error:
-        raise UserError(f"its type annotations cannot be read: {error}. Import that at the top of the file.") from None
+    arguments = list(inspect.signature(code).parameters.values())
     if len(arguments) < inputs:
         raise UserError(f"it takes too few arguments. It is called with {inputs}, before any keys of its own.")
     keys = {}
@@ -31,7 +28,7 @@ def config_keys(code: Callable[..., Any], inputs: int, filled: Sequence[str]) ->
         if skipped or argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD) or not _is_plain(default):
             continue
         if argument.annotation is not argument.empty:
-            annotation = _with_tuples(argument.annotation)
+            annotation = _with_tuples(_evaluated(argument.annotation, code))
         elif default in (..., None):
             raise UserError(f"`{name}` has no type. Give it one, as in `{name}: float = 0.1`.")
         else:
@@ -41,6 +38,21 @@ def config_keys(code: Callable[..., Any], inputs: int, filled: Sequence[str]) ->
         elif default is ...:
             raise UserError(f"a config cannot hold `{name}`, which is no number, text or list. Give it a default.")
     return keys
+
+
+def _evaluated(annotation: Any, code: Callable[..., Any]) -> Any:
+    """A type, even if it is written as text, as all are under `from __future__ import annotations`."""
+    if not isinstance(annotation, str):
+        return annotation
+    owners = reversed(code.__mro__) if inspect.isclass(code) else [code]  # A field may be inherited.
+    names = {
+        name: value for owner in owners for name, value in getattr(inspect.getmodule(owner), "__dict__", {}).items()
+    }
+    try:
+        holder = SimpleNamespace(__annotations__={"key": annotation})
+        return get_type_hints(holder, names | getattr(code, "__globals__", {}), include_extras=True)["key"]
+    except NameError as error:
+        raise UserError(f"a type cannot be read: {error}. Import that at the top of the file.") from None
 
 
 def _is_plain(value: Any) -> bool:

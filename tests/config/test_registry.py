@@ -76,3 +76,16 @@ def test_an_argument_needs_a_type_or_a_default():
 def test_a_decorator_needs_its_name():
     with pytest.raises(UserError, match="needs a name"):
         lenet_jax.loss(lambda logits, targets: None)
+
+
+def test_types_that_are_written_as_text_count_too():
+    @lenet_jax.layer("quoted")
+    class Quoted(nn.Module):
+        sizes: "Sequence[int] | None" = None
+
+    @lenet_jax.loss("quoted")
+    def quoted(logits: "Unknown", targets, gamma: "Annotated[float, lenet_jax.TRACED]" = 1.0):  # noqa: F821
+        return logits
+
+    assert registry.layer.validate({"type": "quoted", "sizes": [1]}).sizes == (1,)
+    assert traced_values(registry.loss.validate("quoted")) == [1.0]
