@@ -139,6 +139,12 @@ def test_columns_give_the_split_and_the_group(tmp_path, header, values):
     assert [file.name for file in found[1].images] == ["images/6.png", "images/7.png", "images/8.png"]
 
 
+def test_patients_folders_are_subfolders_when_a_table_gives_the_labels(tmp_path):
+    lay_out(tmp_path, in_folders(f"train/part{at % 2}/p{at // 4}" for at in range(12)), labels_csv=text(HEADED))
+
+    assert sorted(blocks(tmp_path)[0].subfolders) == ["p0"] * 4 + ["p1"] * 4 + ["p2"] * 4
+
+
 def test_a_one_hot_table_for_each_split(tmp_path):
     files, expected = {}, {}
     for split, part in (("train", "train"), ("valid", "validation"), ("test", "test")):
@@ -191,7 +197,7 @@ def test_predictions_and_submissions_are_never_labels(tmp_path, name):
             source(path)
 
 
-@pytest.mark.parametrize("folders", [("images_part_1", "images_part_2"), ("day 1", "day 2"), ("0", "1")])
+@pytest.mark.parametrize("folders", [("images_part_1", "images_part_2"), ("day 1", "day 2")])
 def test_a_table_wins_over_folders_that_differ_only_by_a_number(tmp_path, folders):
     files = in_folders(folders * 6)
 
@@ -225,6 +231,18 @@ def test_any_other_disagreement_shows_two_commands_that_work(tmp_path):
     assert classes == [("cat", "dog", "snow owl"), ("camera", "phone")]
 
 
+def test_folders_that_are_bare_numbers_yield_only_to_a_column_headed_as_labels(tmp_path):
+    files = in_folders("01" * 6)
+
+    assert set(blocks(lay_out(tmp_path, files, a_csv=text(HEADED)))[0].labels) == set(LABELS)
+    with pytest.raises(UserError, match=r"(?s)different labels.*data\.label_column=.*Taken by"):
+        source(lay_out(tmp_path, files, a_csv=text([["file", "Taken by"], *ROWS])))
+
+
+def test_a_list_with_spaces_keeps_the_words_of_a_label_together(tmp_path):
+    assert labels_of(lay_out(tmp_path, list_txt=text(ROWS, " "))) == EXPECTED
+
+
 def test_one_relabelled_image_is_a_disagreement(tmp_path):
     with pytest.raises(UserError, match=r"it has `dog` for `cat/0\.png`"):
         source(lay_out(tmp_path, in_folders(LABELS), labels_csv=text([["0.png", "dog"], *ROWS[1:]])))
@@ -238,8 +256,14 @@ def test_one_relabelled_image_is_a_disagreement(tmp_path):
         text([["file", "width", "caption"], *([name, 8, f"Photo {name}"] for name, _ in ROWS)]),
         text([["id", "class"], [0, "cat"], [1, "dog"], [2, "snow owl"]]),
         "no,such\nfile,here\n",
+        text(
+            [
+                ["file", "noisy", "clean"],
+                *([*row, row[1]] if at else [row[0], "dog", "cat"] for at, row in enumerate(ROWS)),
+            ]
+        ),
     ],
-    ids=["agrees", "numbers the classes", "captions", "a list of classes", "unrelated"],
+    ids=["agrees", "numbers the classes", "captions", "a list of classes", "unrelated", "one column agrees"],
 )
 def test_class_folders_stand_beside_a_table_that_does_not_contradict_them(tmp_path, table):
     found = labels_of(lay_out(tmp_path, in_folders(LABELS), info_csv=table))
@@ -329,6 +353,8 @@ def test_an_edited_table_is_noticed(tmp_path):
         (text([["file", "class", "xmin"], *([*row, 1] for row in ROWS), ["0.png", "dog", 4]]), "boxes.*not supported"),
         (text([*HEADED[:-1], ["11.png", "owl, snowy"]]), "line 13 has more values than the header"),
         (text([HEADED[0], *([f"x{name}", label] for name, label in ROWS)]), "no column names an image that is here"),
+        (text(HEADED).replace("8.png,", '8.png,"'), "a quote is left open"),
+        (text([["file", "tags"], *ROWS]), "`snow owl` is several labels"),
         (text([name] for name, _ in HEADED), "no column of labels"),
     ],
 )

@@ -73,8 +73,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     names = emnist.classes(files[0].filename)
     notes = [
         f"Ignored `{file.name}`, whose name is that of no split."
-        for file in listing.files
-        if file not in files and claims(file.filename) and not names
+        for file in sorted(set(listing.files) - set(files), key=lambda file: file.name)
+        if claims(file.filename) and not names
     ]
     blocks: list[Block] = []
     layout = ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lenet_jax.data.files.listing import Listing, in_bulk
-from lenet_jax.data.readers.pictures.by_folders import FOLDERS, label_by_folders
+from lenet_jax.data.readers.pictures.by_folders import FOLDERS, label_by_folders, subfolders_of
 from lenet_jax.data.readers.pictures.by_names import label_by_names, label_by_pattern
 from lenet_jax.data.readers.pictures.by_tables import are_batches, are_numbered, label_by_tables
 from lenet_jax.data.readers.pictures.file_tables import FileTable, UnreadableTableError, find_tables
@@ -37,7 +37,8 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
     parts = np.where(result.is_labelled, np.maximum(result.parts, Part.TRAIN), NO_PART)
     if listing.is_lone_table and parts.max() == parts[result.is_labelled].min():  # As any lone file: no split.
         parts = np.minimum(parts, Part.TRAIN)
-    whole = Block("", Part.TRAIN, pictures.files, result.labels, result.groups, result.subfolders)
+    subfolders = subfolders_of(pictures, result.labels) if result.subfolders is None else result.subfolders
+    whole = Block("", Part.TRAIN, pictures.files, result.labels, result.groups, subfolders)
     strays = sorted({file.name for file in listing.others} - {table.name for table in tables}) + sorted(listing.litter)
     notes = [
         *ignored(sorted(masks), "mask", " beside the photos"),

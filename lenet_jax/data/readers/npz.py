@@ -69,12 +69,13 @@ def read(listing: Listing, options: Options, track: Track) -> Source:
         found, all_names = _arrays_of(
             file, part_of_file(_spaced(file.name)) if is_split else Part.TRAIN, len(files) == 1
         )
-        arrays, names = arrays + found, names + all_names
+        arrays += found
+        names += all_names
     source = _paired(arrays, names)
     blocks = [_images_first(block, is_matlab=kind == ".mat") for block in source.blocks]
     if all(file.filename.endswith("_32x32.mat") for file in files) and all(_is_svhn(each.labels) for each in blocks):
         blocks = [replace(block, labels=block.labels % 10) for block in blocks]
-    notes = [*source.notes, *ignored([file.name for file in every if file not in files], "other file")]
+    notes = [*source.notes, *ignored(sorted(file.name for file in set(every) - set(files)), "other file")]
     return Source(blocks, source.names, notes, source.layout)
 
 

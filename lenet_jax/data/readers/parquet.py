@@ -11,7 +11,7 @@ from lenet_jax.data.files.entries import Entry, reading
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.files.spool import Spool
 from lenet_jax.data.limits import check_cells, check_expansion, check_files
-from lenet_jax.data.readers.source import NO_PART, Block, Options, Part, Source, part_of_file, split_block
+from lenet_jax.data.readers.source import NO_PART, Block, Options, Part, Source, part_of_file, split_block, to_type
 from lenet_jax.data.readers.tables.label_column import (
     Choice,
     check_one_label_each,
@@ -129,7 +129,9 @@ def _image_column(parquet: Any, options: Options) -> list[str]:
         raise UserError(f"found no images in {among}. Give a column of image files' bytes, or of lists of pixels.")
     if len(found := [columns for columns in found if columns[0].lower() in ("image", "img")] or found) > 1:
         names = [columns[0] for columns in found]
-        raise UserError(f"any of {some(names)} could be the images. Choose one, as in `data.image_column={names[0]}`.")
+        raise UserError(
+            f"any of {some(names)} could be the images. Choose one, as in {to_type('image_column', names[0])}."
+        )
     return found[0]
 
 

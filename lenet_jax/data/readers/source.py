@@ -112,6 +112,18 @@ def split_block(whole: Block, parts: np.ndarray) -> list[Block]:
     return blocks
 
 
+def setting(key: str, value: object) -> str:
+    """A `data` key with its value, quoted as Hydra needs. A shell may need quotes around the whole."""
+    text = str(value)
+    return f"data.{key}={text}" if re.fullmatch(r"[\w./:\\-]+", text, re.ASCII) else f"data.{key}='{text}'"
+
+
+def to_type(key: str, value: object) -> str:
+    """Like `setting`, for a message."""
+    word = setting(key, value)
+    return f'`"{word}"`' if "'" in word else f"`{word}`"
+
+
 def ignored(names: Sequence[str], noun: str, why: str = "") -> list[str]:
     """A note that counts what was left out, or none if nothing was."""
     return [f"Ignored {counted(len(names), noun)}{why} ({some(names, 2)})."] if len(names) else []

@@ -48,8 +48,8 @@ def no_labels_error(
 ) -> UserError:
     """For pictures that neither folders, tables nor their names label."""
     where = f"every image has the class {some(list(classes))}" if classes else "they are not in class folders"
-    rest = f" and {_inventory(others)}" if others else ""
-    found = f"found {counted(len(names), 'image')}, such as `{names[0]}`{rest}, but no labels: {where}."
+    rest = f" and {_inventory(others)}," if others else ""
+    found = f"found {counted(len(names), 'image')}, such as `{names[0]}`,{rest} but no labels: {where}."
     if boxes := _boxes(names, others):
         return UserError(
             f"{found} Files such as `{boxes}` give boxes or outlines, and detecting objects is not supported. "

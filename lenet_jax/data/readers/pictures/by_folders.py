@@ -10,7 +10,7 @@ import numpy as np
 
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.readers.pictures.labelling import Labelling, Pictures
-from lenet_jax.data.readers.source import Options, Part, part_named
+from lenet_jax.data.readers.source import Options, Part, part_named, parts_named
 from lenet_jax.errors import UserError
 from lenet_jax.text import counted, some
 
@@ -76,6 +76,18 @@ def label_by_folders(listing: Listing, pictures: Pictures, options: Options) -> 
             result.labels[rows], result.parts[rows] = name, part
             for child in _below(name, folder):
                 result.subfolders[child.all_pictures] = child.name
+    return result
+
+
+def subfolders_of(pictures: Pictures, labels: np.ndarray) -> np.ndarray:
+    """Where folders are not the classes: each picture's first folder that is no split, batch or wrapper."""
+    result = np.full(len(pictures), "", object)
+    classes = set(labels.tolist())
+    for path, rows in pictures.runs:
+        for name in f"{path}/".removeprefix(pictures.wrapper).split("/"):
+            if not (name in classes or BATCH.fullmatch(name) or _NO_CLASS.fullmatch(name) or parts_named(name)):
+                result[rows.start : rows.stop] = name
+                break
     return result
 
 

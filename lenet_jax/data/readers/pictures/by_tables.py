@@ -11,7 +11,7 @@ from lenet_jax.data.readers.pictures.by_folders import BATCH, FOLDERS
 from lenet_jax.data.readers.pictures.file_tables import FileTable
 from lenet_jax.data.readers.pictures.labelling import Labelling
 from lenet_jax.data.readers.pictures.matching import MISSING, Matcher
-from lenet_jax.data.readers.source import NO_PART, Options, Part, ignored
+from lenet_jax.data.readers.source import NO_PART, Options, Part, ignored, setting
 from lenet_jax.data.readers.tables.label_column import (
     ONE_HOT,
     Choice,
@@ -72,10 +72,13 @@ def _choose_labels(matched: Sequence[_Matched], folders: Labelling | None, optio
     if not usable:
         return
     first = max(usable, key=lambda each: (each.choices[0].sureness, Part.TRAIN in each.found.parts, len(each.pictures)))
+    agreeing = [choice for choice in first.choices if folders and _agrees(choice, first.pictures, folders)]
     try:
-        first.choice = choose(first.choices, options.classes or classes)
+        first.choice = choose(agreeing[:1] or first.choices, options.classes or classes)
     except UserError as error:
-        instead = f" To take the folders as the classes, add `data.label_column={FOLDERS}`." if classes else ""
+        instead = f" To take the folders as the classes, add `data.label_column={FOLDERS}`." * (
+            least > Sureness.POSSIBLE
+        )
         raise UserError(f"{first.found.name}: {error}{instead}") from None
     title = first.choice.title
     for each in matched:
@@ -88,6 +91,11 @@ def _choose_labels(matched: Sequence[_Matched], folders: Labelling | None, optio
         if each.choice and options.label_column is None and title != ONE_HOT:
             with located(each.found.name):
                 check_one_label_each(each.choice)
+
+
+def _agrees(choice: Choice, pictures: np.ndarray, folders: Labelling) -> bool:
+    rows = (pictures != MISSING) & folders.is_labelled[pictures]
+    return bool(rows.any() and (choice.labels[rows] == folders.labels[pictures[rows]]).all())
 
 
 def _merged(listing: Listing, labelled: Sequence[_Matched], matcher: Matcher) -> Labelling:
@@ -140,8 +148,10 @@ def _reconciled(
     both, classes = tables.is_labelled & folders.is_labelled, folders.classes()
     pairs = set(zip(tables.labels[both], folders.labels[both], strict=True))
     is_same = all(ours == theirs for ours, theirs in pairs)
-    covers_most = 2 * both.sum() >= folders.is_labelled.sum()
-    if are_batches(classes) or (not is_same and are_numbered(classes) and covers_most):
+    assert first.choice
+    # Folders `0` to `9` are usual classes, so they yield only to a column that is headed as labels are.
+    yields = are_numbered(classes) and (first.choice.sureness == Sureness.NAMED or not all(map(str.isdecimal, classes)))
+    if are_batches(classes) or (not is_same and yields and 2 * both.sum() >= folders.is_labelled.sum()):
         return tables
     # A table may number the classes that the folders name.
     renaming = dict(pairs)
@@ -162,11 +172,11 @@ def _disagreement(
     listing: Listing, first: _Matched, picture: str, label: str, classes: set[str], options: Options
 ) -> UserError:
     assert first.choice
-    start = ["evaluate", "RUN", listing.root] if options.for_model else ["data=folder", f"data.path={listing.root}"]
+    start = ["evaluate", "RUN", listing.root] if options.for_model else ["data=folder", setting("path", listing.root)]
     return UserError(
         f"the folders and `{first.found.name}` give different labels: it has `{label}` for `{picture}`. Choose one.\n"
-        f"For the table's labels:\n  {command(*start, f'data.label_column={first.choice.title}')}\n"
-        f"For the folders' ({listed(sorted(classes), 3)}):\n  {command(*start, f'data.label_column={FOLDERS}')}"
+        f"For the table's labels:\n  {command(*start, setting('label_column', first.choice.title))}\n"
+        f"For the folders' ({listed(sorted(classes), 3)}):\n  {command(*start, setting('label_column', FOLDERS))}"
     )
 
 
@@ -195,7 +205,9 @@ def _add_splits(
             parts, splitting = listed_parts, [each.found.name for each in lists]
     # Once tables have chosen the training images, no other picture joins them.
     unplaced = (parts == NO_PART) & (by_folders <= Part.TRAIN) & result.is_labelled
-    if (splitting or not folders) and (parts[result.is_labelled] == Part.TRAIN).any() and unplaced.any():
+    if folders and not splitting:
+        unplaced &= ~folders.is_labelled
+    if (parts[result.is_labelled] == Part.TRAIN).any() and unplaced.any():
         result.labels[unplaced], result.why_not = "", "that no table gives a label and a split"
     result.parts = np.where(parts == NO_PART, by_folders, parts)
     _drop_placeholders(result, folders)

@@ -15,7 +15,16 @@ from lenet_jax.data.readers import csv, parquet
 from lenet_jax.data.readers.pictures.matching import Matcher, has_picture_suffix, outside_path
 from lenet_jax.data.readers.source import NO_PART, Options, parts_named
 from lenet_jax.data.readers.tables.label_column import LABEL_NAMES
-from lenet_jax.data.readers.tables.rows import HEAD_ROWS, SEPARATED, TEXT_TABLES, Row, is_number, open_rows, tidy
+from lenet_jax.data.readers.tables.rows import (
+    HEAD_ROWS,
+    SEPARATED,
+    TEXT_TABLES,
+    Row,
+    is_number,
+    is_spaced,
+    open_rows,
+    tidy,
+)
 from lenet_jax.data.readers.tables.table import Table
 from lenet_jax.errors import UserError, located
 from lenet_jax.text import counted, some
@@ -25,6 +34,8 @@ _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _FILE_HEADER = re.compile(
     r"(image|img|photo|picture|file)s?[ _.]?(file)?[ _]?(name|path|id)?s?|path|name|f(name|path)|id"
 )
+_LABELS_NAME = re.compile(r"label|annotation")
+_CREDITS_NAME = re.compile(r"(licen[cs]es?|readme|credits|attributions?)\.")
 _SAMPLE = 1000
 
 
@@ -59,13 +70,15 @@ def find_tables(listing: Listing, matcher: Matcher, options: Options) -> tuple[l
     for file in sorted(listing.others, key=lambda file: file.name):
         if file.filename.endswith(_SPREADSHEETS):
             doubts.append(UnreadableTableError(f"{file.name}: spreadsheets are not read. Save it as `CSV UTF-8`."))
+        if file.filename.endswith(".json") and _LABELS_NAME.search(file.filename):
+            doubts.append(UserError(f"{file.name}: plain JSON is not read. Save the labels as CSV or JSON Lines."))
         is_text = file.filename.endswith(".txt") and not listing.is_lone_table
-        if not file.filename.endswith(SUFFIXES) or (is_text and _is_sidecar(file, matcher)):
+        if not file.filename.endswith(SUFFIXES) or _is_about_the_pictures(file, is_text, matcher):
             continue
         try:
             table = _with_true_labels(read_table(file, matcher, options))
         except UserError as error:
-            doubts += [] if is_text else [error]
+            doubts += [error] if not is_text or _LABELS_NAME.search(file.filename) else []
             continue
         _check_stays_inside(table, listing)
         tables.append(table)
@@ -90,17 +103,22 @@ def read_rows(file: Entry) -> list[Row]:
     return rows
 
 
-def _is_sidecar(file: Entry, matcher: Matcher) -> bool:
-    """Whether a text file is one picture's caption or boxes."""
-    return matcher.knows(file.filename.removesuffix(".txt")) and not parts_named(file.filename)
+def _is_about_the_pictures(file: Entry, is_text: bool, matcher: Matcher) -> bool:
+    """Whether a file gives credits, or is text with one picture's caption or boxes."""
+    if _CREDITS_NAME.match(file.filename):
+        return True
+    return is_text and matcher.knows(file.filename.removesuffix(".txt")) and not parts_named(file.filename)
 
 
 def _with_true_labels(found: FileTable) -> FileTable:
     headers = found.table.headers
-    if is_submission(found.name):
+    others = (column for column in range(len(headers)) if column != found.image)
+    is_sample = "sample" in found.name.rpartition("/")[2].lower()
+    if is_submission(found.name) or (is_sample and all(len(found.table.distinct(each)) < 2 for each in others)):
         raise UserError(f"{found.name}: a submission is never taken for labels. If it holds true ones, rename it.")
-    if headers[:2] == ["input", "label"] and {"probability", "suggested"} & set(headers):
-        raise UserError(f"{found.name}: a model's answers are never taken for labels. To use them, rename `input`.")
+    ours = {"probability", "suggested", "predicted"} if "input" in headers else {"predicted"}
+    for header in sorted(ours & set(headers))[:1]:
+        raise UserError(f"{found.name}: a model's answers are never taken for labels. To use them, rename `{header}`.")
     return found
 
 
@@ -121,11 +139,14 @@ def read_table(file: Entry, matcher: Matcher, options: Options) -> FileTable:
         header, body = _header_and_body(rows, image, matcher)
         if not body:
             raise UserError("it has a header, but no rows.")
+        if not (image or any(header) or all(cells[-1] for _, cells in body)) and is_spaced(file):
+            header, body = header[:2], [(line, [cells[0], " ".join(cells[1:])]) for line, cells in body]
         table = Table(header, [[cells[column] for _, cells in body] for column in range(len(header))])
         _check_names_pictures(table, image, file, matcher)
     try:
         with located(file.name):
             _check_widths(table, body)
+            _check_quotes(body, matcher)
     except UserError as error:
         raise UnreadableTableError(str(error)) from None
     split, parts = table.split(taken=[image, table.find(options.label_column)])
@@ -227,6 +248,16 @@ def _check_widths(table: Table, body: Sequence[Row]) -> None:
             raise UserError(
                 f"line {wide[0]} has more values than the header. Put quotes around a cell with a separator."
             )
+
+
+def _check_quotes(body: Sequence[Row], matcher: Matcher) -> None:
+    """A quote that is never closed swallows the rows below it."""
+    if body[-1][0] - body[0][0] >= len(body):
+        for line, cell in ((line, cell) for line, cells in body for cell in cells if "\n" in cell):
+            if any(map(matcher.knows, re.split(r"[\n,;\t]", cell.partition("\n")[2]))):
+                raise UserError(
+                    f"a quote is left open above line {line}, before `{cell.splitlines()[0][:40]}`. Close or remove it."
+                )
 
 
 def _check_stays_inside(found: FileTable, listing: Listing) -> None:

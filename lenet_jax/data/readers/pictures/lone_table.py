@@ -8,6 +8,7 @@ from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.files.listing import Listing, in_bulk, list_path, naming
 from lenet_jax.data.readers.pictures.file_tables import read_rows, read_table
 from lenet_jax.data.readers.pictures.labelling import Pictures
+from lenet_jax.data.readers.pictures.masks import MASK_NAME
 from lenet_jax.data.readers.pictures.matching import MISSING, Matcher, has_picture_suffix, outside_path
 from lenet_jax.data.readers.source import Options
 
@@ -27,9 +28,11 @@ def list_with_images(table: Listing) -> Listing:
     for name, path in outside.items():
         table.add(name, str(path))
     if len(rows) > 1 and not (outside and len(outside) == len(paths)):
-        _add_pictures(table, list_path(home), "")
-        if len(table.files) == 1 and _FOLDER_OF_TABLES.fullmatch(home.name):
+        around = list_path(home)
+        if _FOLDER_OF_TABLES.fullmatch(home.name) and all(MASK_NAME.search(file.name) for file in around.pictures):
             _add_pictures(table, list_path(home.parent), "../")
+        else:
+            _add_pictures(table, around, "")
     table.is_lone_table = True
     return table
 

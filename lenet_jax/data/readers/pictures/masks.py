@@ -9,19 +9,22 @@ import numpy as np
 
 from lenet_jax.data.files.entries import Entry
 
+MASK_NAME = re.compile("ma(sk|ps/)")
 _SAMPLE = 15
 _SIDE = 128  # A picture is judged by about this many pixels along each side.
 _MOST_MIDTONES = 0.25
 _MOST_LEVELS = 4
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP")
 # `1_mask.png` and `masks/1.png` also have the stem of `1.jpg` and `images/1.jpg`.
-_MASK_WORD = re.compile(r"[ _-]mask([ _-]\d)?$|(?<=/)(images|masks)/(?=[^/]*$)", re.IGNORECASE)
+_MASK_WORD = re.compile(
+    r"[ _-]mask([ _-]\d)?$|(^|(?<=/))(images|(annotations/)?(masks|trimaps))/(?=[^/]*$)", re.IGNORECASE
+)
 
 
 def find_masks(pictures: Sequence[Entry]) -> set[str]:
     """The names of the masks, if most photos have one. No file is opened unless most stems are repeated."""
     stems = [picture.name.rpartition(".")[0] or picture.name for picture in pictures]
-    if "mask" in "".join(stems).lower():
+    if MASK_NAME.search("".join(stems).lower()):
         stems = [_MASK_WORD.sub("", stem) for stem in stems]
     if 3 * len(set(stems)) > 2 * len(stems):
         return set()

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from lenet_jax.data.limits import MAX_CLASSES
+from lenet_jax.data.readers.source import to_type
 from lenet_jax.data.readers.tables.rows import gaps_among, is_number, tidy
 from lenet_jax.data.readers.tables.table import NO, YES, Table, mapped_cells
 from lenet_jax.errors import UserError
@@ -16,6 +17,8 @@ from lenet_jax.text import some
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "category", "character")
 ONE_HOT = "one-hot"  # As `data.label_column`, it stands for all the columns of noughts and ones.
+_MOST_GRADES = 20  # More labels than this with a decimal point are no classes.
+_MOST_COMPARED = 20
 _LABEL_WORD = re.compile(r"label|class|category|target")
 _NO_LABEL = re.compile(
     r"(.*[ _.])?(width|height|depth|channels|size|bytes|date|time|timestamp|url|licen[cs]e|format|index|fold|split)"
@@ -70,13 +73,14 @@ def label_choices(table: Table, taken: Collection[int | None], typed: str | int 
     one_hot = len(flags) > 1 and _is_one_hot(_flags(table, flags))
     if typed is not None:
         return [Choice(table, flags, Sureness.NAMED)] if one_hot else []
+    plain = sorted(set(free) - set(flags)) if one_hot else free
     names = set(LABEL_NAMES) - ({"y"} if "x" in table.headers else set())
-    if named := [column for column in free if table.headers[column] in names and not (one_hot and column in flags)]:
+    if named := [column for column in plain if table.headers[column] in names]:
         return _alike_as_one(table, named, Sureness.NAMED)
-    rest = [column for column in free if not (one_hot and column in flags) and _holds_classes(table, column)]
+    rest = [column for column in plain if _holds_classes(table, column)]
     if named := [column for column in rest if _LABEL_WORD.search(table.headers[column])]:
         return _alike_as_one(table, named, Sureness.NAMED)
-    numeric = [column for column in free if all(map(is_number, table.distinct(column)))]
+    numeric = {column for column in free if all(map(is_number, table.distinct(column)))}
     if not any(table.headers) and len(numeric) >= 4:  # The corners of a box.
         rest = [column for column in rest if column not in numeric]
     rest = [column for column in rest if len(table.distinct(column)) > 1] or ([] if one_hot else rest)
@@ -95,7 +99,7 @@ def choose(choices: Sequence[Choice], classes: Collection[str] = ()) -> Choice:
     several = " Several labels for an image are not supported." if len(flags) > 1 else ""
     raise UserError(
         f"any of {some([choice.title for choice in choices], 12)} could be the label.{several} "
-        f"Choose one, as in `data.label_column={choices[0].title}`."
+        f"Choose one, as in {to_type('label_column', choices[0].title)}."
     )
 
 
@@ -119,16 +123,22 @@ def has_boxes(table: Table) -> bool:
 
 
 def check_one_label_each(choice: Choice) -> None:
-    """Refuse cells such as `cat|dog`, where `cat` and `dog` are labels too."""
-    labels = set(choice.labels)
+    """Refuse measurements, and cells such as `cat|dog` where `cat` and `dog` are labels too."""
+    labels, header = set(choice.labels), choice.title.lower()
+    if len(fractions := sorted(label for label in labels if "." in label and is_number(label))) > _MOST_GRADES:
+        raise UserError(
+            f"`{choice.title}` holds measurements such as {fractions[0]}, and predicting numbers is not supported. "
+            "Sort them into classes."
+        )
     for label in sorted(labels):
-        words = [word for word in re.split(r"\s*[|;,]\s*", label.strip("[]")) if word]
-        if len(words) == 1 and choice.title.lower() in ("labels", "tags"):
-            words = label.split()
-        if len(words) > 1 and sum(word in labels or f"[{word}]" in labels for word in words) > ("," in label):
+        words = re.split(r"[|;,]", label.strip("[]"))
+        words = list(map(str.strip, words)) if len(words) > 1 or header not in ("labels", "tags") else label.split()
+        alone = sum(word in labels or f"[{word}]" in labels for word in words if word)
+        # A name may have a comma or a space, and share a word with another.
+        if len(words) > 1 and (header == "tags" or alone > (0 if "|" in label else 1)):
             raise UserError(
                 f"`{label}` is several labels for one image, which is not supported. "
-                f"To make a class of each combination, add `data.label_column={choice.title}`."
+                f"To make a class of each combination, add {to_type('label_column', choice.title)}."
             )
 
 
@@ -159,7 +169,7 @@ def _holds_classes(table: Table, column: int) -> bool:
 
 def _alike_as_one(table: Table, columns: Sequence[int], sureness: Sureness) -> list[Choice]:
     """A column of numbers adds nothing to one of names that sorts the rows in the same way."""
-    named = [column for column in columns if not all(map(is_number, table.distinct(column)))]
+    named = [column for column in columns[:_MOST_COMPARED] if not all(map(is_number, table.distinct(column)))]
 
     def repeats(column: int, other: int) -> bool:
         size = len(table.distinct(column))

@@ -42,6 +42,12 @@ def first_rows(file: Entry) -> list[Row]:
     return []
 
 
+def is_spaced(file: Entry) -> bool:
+    """Whether spaces separate a table's cells, so that a label of two words has become two cells."""
+    with unpacked(file) as stream:
+        return _separator(list(islice(_lines(stream), HEAD_ROWS))) == " "
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with a point or a comma."""
     try:
