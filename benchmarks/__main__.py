@@ -12,12 +12,13 @@ from benchmarks.processes import ProgramError
 from benchmarks.rivals import PEERS
 from benchmarks.rows import ROWS
 from benchmarks.suites.costs import augment, stream, versions
+from benchmarks.suites.photos import photos
 from benchmarks.suites.rates import flax, gpu, record, steps
 from benchmarks.suites.waits import inference, png, process, sweep
 
 SUITES = {
     suite.__name__: suite
-    for suite in (steps, flax, process, png, sweep, inference, versions, augment, stream, record, gpu)
+    for suite in (steps, flax, process, png, sweep, inference, versions, augment, stream, record, gpu, photos)
 }
 ROW_NAMES = (*ROWS, "evaluate", "predict", "digits", "photos", "population", "seeds")
 PRECISIONS = ("float32", "bfloat16")
@@ -38,11 +39,14 @@ def parse() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="a factor on the size of every job (%(default)s)")
     add("--peer-python", default=sys.executable, help="the interpreter that has the peers (this one)")
     add("--other-python", help="a second interpreter for the product, for `versions`")
+    add("--photos", type=Path, help="for `photos`: a folder of sets, each as NAME/{train,test}/CLASS/")
     work = platformdirs.user_cache_path("lenet_jax_benchmarks", appauthor=False)
     add("--work", type=Path, default=work, help="the folder for data, caches, runs and raw figures (%(default)s)")
     options = parser.parse_args()
     if "versions" in options.suites and not options.other_python:
         parser.error("the suite `versions` needs --other-python")
+    if "photos" in options.suites and not options.photos:
+        parser.error("the suite `photos` needs --photos")
     if options.repeats < 1 or options.scale <= 0:
         parser.error("--repeats and --scale must be above 0")
     return options

@@ -5,7 +5,7 @@ defaults:  # Later entries win, so a model's file that is `# @package _global_` 
   - schedule: cosine
   - optim: nesterov
   - data: mnist
-  - model: lenet5
+  - model: auto
 
 train:
   epochs: auto

@@ -188,9 +188,9 @@ def train(
     Of a sweep, the job with the best validation accuracy is returned, and its `sweep` holds them all.
     """
     from lenet_jax.cli.display import Display
-    from lenet_jax.config.compose.request import compose
     from lenet_jax.runner.launch import launch
-    from lenet_jax.runner.starting_point import starting_point
+    from lenet_jax.runner.plan import Planner
+    from lenet_jax.runner.starting_point import requested
     from lenet_jax.text import command
     from lenet_jax.training.observer import EpochCallback
 
@@ -202,15 +202,16 @@ def train(
         raise UserError("train: `on_epoch=` takes a function, as in `on_epoch=print`.")
     sources, words = plugins.split_options(overrides)
     plugins.load(sources)
-    request = compose(words if data is None else ("data=arrays", *words), starting_point)
-    if request.print_config:
-        raise UserError("train: `--cfg` is for the command line. A run has its config as `run.config`.")
 
     class Shown(EpochCallback, Display):
         pass
 
     observer = Shown(on_epoch, brief=True) if progress else EpochCallback(on_epoch)
-    outcome = launch(request, observer, arrays=data)
+    planner = Planner(observer.track, data, note=observer.note)
+    request = requested(words if data is None else ("data=arrays", *words), planner)
+    if request.print_config:
+        raise UserError("train: `--cfg` is for the command line. A run has its config as `run.config`.")
+    outcome = launch(request, observer, planner)
     if observer.errors:
         raise observer.errors[0]
     if outcome.stopped:

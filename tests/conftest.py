@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 # Kept between test runs, because compiling is most of their time, and apart from the user's own cache.
 os.environ["LENET_JAX_CACHE"] = str(ROOT / ".pytest_cache" / "lenet_jax")
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 def pytest_sessionstart():
@@ -22,6 +23,23 @@ def pytest_sessionstart():
 def pytest_make_parametrize_id(val, argname):
     # Archives hold the time at which they were made, and parallel workers must agree on the tests' names.
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _auto_is_lenet5():
+    """Colour test data would get a recipe for photos, which takes long. Gives the function that chooses one."""
+    from lenet_jax.runner import starting_point
+
+    with pytest.MonkeyPatch.context() as patch:
+        automatic = starting_point.automatic
+        patch.setattr(starting_point, "automatic", lambda *_: {})
+        yield automatic
+
+
+@pytest.fixture
+def _automatic_recipes(_auto_is_lenet5, monkeypatch):
+    """Lets `model=auto` choose as it does for users."""
+    monkeypatch.setattr("lenet_jax.runner.starting_point.automatic", _auto_is_lenet5)
 
 
 @pytest.fixture

@@ -111,8 +111,8 @@ class Display(Observer):
         self._once(f"Device: {device}")
         if len({id(job.dataset) for job in jobs}) == 1:
             counts = ", ".join(f"{len(split):,} {name}" for name, split in job.dataset.splits.items() if split)
-            classes = len(job.dataset.classes)
-            self._once(f"Data: {job.config.data.name}; {counts}; {job.architecture.image} in {classes:,} classes")
+            classes, shape = len(job.dataset.classes), job.dataset.preprocessing.shape
+            self._once(f"Data: {job.config.data.name}; {counts}; {shape} in {classes:,} classes")
         if len(jobs) > 1:
             self.note(f"Training {len(jobs):,} jobs: {self._steps:,} steps in all")
             return

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lenet_jax.cli.tables import show_architecture, show_table
-from lenet_jax.cli.terminal import say, track
-from lenet_jax.config.compose.request import compose
+from lenet_jax.cli.terminal import note, say, track
 from lenet_jax.config.data import ONLY_FOR
 from lenet_jax.config.run import Config
 from lenet_jax.data.audit import Audit
@@ -18,17 +17,18 @@ from lenet_jax.results.folder import OUTPUTS
 from lenet_jax.results.pages.lettering import lettered
 from lenet_jax.results.pages.pictures import MAX_NAME_LENGTH, png
 from lenet_jax.runner.plan import Planner
-from lenet_jax.runner.starting_point import starting_point
+from lenet_jax.runner.starting_point import requested
 from lenet_jax.text import counted
 from lenet_jax.training.job import Job
 
 
 def run(arguments: Sequence[str]) -> int:
-    if not {"--help", "-h"}.isdisjoint(arguments) or (request := compose(arguments, starting_point)).print_config:
+    planner = Planner(track, note=note, trains=False)
+    if not {"--help", "-h"}.isdisjoint(arguments) or (request := requested(arguments, planner)).print_config:
         from lenet_jax.cli import train
 
         return train.run(arguments)
-    job, *others = Planner(track).plan([_lenient(config) for config in request.jobs])
+    job, *others = planner.plan([_lenient(config) for config in request.jobs])
     if others:
         say(f"All {len(request.jobs):,} jobs fit their data. This is the first.\n")
     audit = job.dataset.audit

@@ -290,7 +290,7 @@ class Augmentation(Choice):
     type: str
 
 
-model = ModelKind("model", Model, filled=("classes",))
+model = ModelKind("model", Model, ("lenet_jax.models.pretrained.model",), filled=("classes",))
 layer = Kind("layer", Layer, ("lenet_jax.models.layers",), filled=("classes",))
 optimizer = Kind(
     "optimizer", Optimizer, ("lenet_jax.training.optimizers",), filled=("kernels", "precision"), required=("lr",)

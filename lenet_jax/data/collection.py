@@ -66,7 +66,7 @@ class Collection(Pixels):
         """The options that made this, with the choices that they left to the data filled in."""
         _, height, width, channels = self.images.shape
         by = options.range or (self.range[0], self.range[1])
-        return replace(options, size=(height, width), channels=channels, fit=self.fit, range=by)
+        return replace(options, size=(height, width), photo_side=None, channels=channels, fit=self.fit, range=by)
 
 
 def collect(

@@ -28,15 +28,21 @@ from lenet_jax.progress import Track, untracked
 
 
 def load_dataset(
-    spec: DataSpec, track: Track = untracked, arrays: object = None, before: TrainedOn | None = None
+    spec: DataSpec,
+    track: Track = untracked,
+    arrays: object = None,
+    before: TrainedOn | None = None,
+    photo_side: int | None = None,
 ) -> Dataset:
     """Read, split and audit the data. `data.name: arrays` takes it from `arrays`.
 
-    What the starting weights were trained on `before` is kept out of validation and test.
+    What the starting weights were trained on `before` is kept out of validation and test. With `photo_side`,
+    `data.size=auto` keeps photos large enough for a pretrained backbone.
     """
     options = Options(
         name=spec.name,
         size=None if spec.size == "auto" else pair(spec.size),
+        photo_side=photo_side if spec.size == "auto" else None,
         channels=None if spec.channels == "auto" else spec.channels,
         fit=None if spec.fit == "auto" else spec.fit,
         range=None if spec.range == "auto" else spec.range,

@@ -14,6 +14,7 @@ from lenet_jax.config.data import Preprocessing
 from lenet_jax.kernels.planning import Target
 from lenet_jax.models.architecture import Architecture
 from lenet_jax.models.forward import forward
+from lenet_jax.models.pretrained.sources import has_backbones
 from lenet_jax.runtime import programs, settings
 from lenet_jax.runtime.devices import default_device
 from lenet_jax.runtime.machine import cores
@@ -55,6 +56,8 @@ def image_views(images: jax.Array, count: int) -> list[jax.Array]:
 def scoring_batch(architecture: Architecture, target: Target) -> int:
     """How many images to score at once: what fits a CPU's cache, or what keeps an accelerator busy."""
     values, most = (2**19, 256) if target.platform == "cpu" else (2**28 // target.population, 1024)
+    if target.platform == "cpu" and has_backbones(architecture.model):  # One photo is work enough for a core.
+        return 2
     return int(np.clip(values // architecture.largest_map // 16 * 16, 16, most))
 
 

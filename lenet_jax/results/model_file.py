@@ -9,9 +9,11 @@ from pydantic import TypeAdapter
 
 from lenet_jax.config import registry
 from lenet_jax.config.data import Preprocessing
+from lenet_jax.config.shapes import Shape
 from lenet_jax.errors import UserError, located
 from lenet_jax.files import expanded
 from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.pretrained.sources import feature_count, frozen_names, is_pretrained, published_weights
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
@@ -42,6 +44,26 @@ class StoredModel:
 def read_model(path: Path | str) -> StoredModel:
     """The model in a run folder, an exported folder or a lone file."""
     path = _model_file(expanded(path))
+    stored = _read(path)
+    with located(path):  # An error in a user's own module keeps its traceback.
+        architecture = stored.architecture.checked()
+        if missing := [name for name in frozen_names(architecture) if name not in stored.weights]:
+            stored.weights.update(published_weights(architecture, missing))
+    _check_weights(stored, path)
+    return stored
+
+
+def read_trained_architecture(path: Path) -> Architecture:
+    """What a run trained: its model, or only the head if its backbones were frozen."""
+    stored = _read(_model_file(path))
+    if is_pretrained(stored.model) and not dict(stored.model)["finetune"]:
+        from lenet_jax.models.pretrained.head import HeadSpec
+
+        return Architecture(HeadSpec(), Shape(1, 1, feature_count(stored.model)), len(stored.classes))
+    return stored.architecture
+
+
+def _read(path: Path) -> StoredModel:
     weights, description = read_tensors(path)
     with reading(path, limit=None), located(path):
         classes = description["classes"]
@@ -51,17 +73,19 @@ def read_model(path: Path | str) -> StoredModel:
         preprocessing = Preprocessing.model_validate(description["preprocessing"])
         stored = StoredModel(model, preprocessing, tuple(classes), weights, description["views"])
         _check(stored)
-    with located(path):  # An error in a user's own module keeps its traceback.
-        stored.architecture.checked()
-        if (problem := _misfit(stored)) and (plugin := next(registry.plugins_in(model), None)):
+    return stored
+
+
+def _check_weights(stored: StoredModel, path: Path) -> None:
+    with located(path):
+        if (problem := _misfit(stored)) and (plugin := next(registry.plugins_in(stored.model), None)):
             raise UserError(f"{problem}. Was the {plugin.kind.noun} `{plugin.name}` edited since it was trained?")
     with reading(path, limit=None):
         if problem:
             raise ValueError(problem)
-        for name, weight in weights.items():
+        for name, weight in stored.weights.items():
             if not np.isfinite(weight).all():
                 raise ValueError(f"{name} holds numbers that are not finite")
-    return stored
 
 
 def _model_file(path: Path) -> Path:

@@ -26,12 +26,12 @@ from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
 
 
-def launch(request: Request, observer: Observer | None = None, arrays: Any = None) -> Outcome:
+def launch(request: Request, observer: Observer | None = None, planner: Planner | None = None) -> Outcome:
     """Train all that is asked for. Any mistake is found before a folder is made."""
     observer = observer or Observer()
-    planner = Planner(observer.track, arrays)
+    planner = planner or Planner(observer.track)
     jobs = planner.plan(request.jobs)
-    if arrays is not None and isinstance(request.launcher, Slurm):
+    if planner.arrays is not None and isinstance(request.launcher, Slurm):
         raise UserError("launcher: arrays in memory cannot reach a cluster. Save them, and use `data=npz`.")
     _check(jobs, request.launcher, request.search)
     folder = Path(by_leader(lambda: str(new_folder(request.folder))))

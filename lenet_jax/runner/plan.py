@@ -1,7 +1,8 @@
 """From configs to jobs: data is loaded and every network is checked against it."""
 
+import functools
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from lenet_jax.config.data import DataSpec
@@ -9,12 +10,15 @@ from lenet_jax.config.run import Config
 from lenet_jax.data.dataset import Dataset
 from lenet_jax.data.inheriting import inheriting
 from lenet_jax.data.load import load_dataset
+from lenet_jax.data.pixels.sizing import is_photo
 from lenet_jax.data.trained_on import TrainedOn
 from lenet_jax.errors import UserError, located
 from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.pretrained.sources import has_backbones
 from lenet_jax.progress import Track, untracked
 from lenet_jax.results.folder import trained_on
 from lenet_jax.results.model_file import StoredModel, read_model
+from lenet_jax.runner.pretrained import PretrainedPlanner, check_same_backbones
 from lenet_jax.training.checks import check_plugins
 from lenet_jax.training.job import Job
 from lenet_jax.training.tensorboard import tensorboard
@@ -27,11 +31,21 @@ class Planner:
     """Makes jobs, loading each data set once.
 
     `arrays` is the data of a call from Python. `data_path` takes the place of each config's, for data that has moved.
+    A planner that never `trains` fetches no pretrained weights and computes no features.
     """
 
-    def __init__(self, track: Track = untracked, arrays: Any = None, data_path: str | None = None) -> None:
-        self._track, self._arrays, self._data_path = track, arrays, data_path
-        self._datasets: dict[Hashable, tuple[Dataset, float]] = {}
+    def __init__(
+        self,
+        track: Track = untracked,
+        arrays: Any = None,
+        data_path: str | None = None,
+        note: Callable[[str], None] = lambda _: None,
+        trains: bool = True,
+    ) -> None:
+        self.track, self.arrays, self._data_path, self.trains = track, arrays, data_path, trains
+        self.note = functools.cache(note)  # Each thing is said once.
+        self._pretrained = PretrainedPlanner(track)
+        self._datasets: dict[Hashable, tuple[Dataset, float] | UserError] = {}
         self._sources: dict[str, tuple[StoredModel, TrainedOn]] = {}
 
     def plan(self, configs: Sequence[Config]) -> list[Job]:
@@ -43,10 +57,17 @@ class Planner:
 
     def job(self, config: Config, before: TrainedOn | None = None) -> Job:
         """The job of one config, whose starting weights were trained on `before`."""
-        dataset, seconds = self._load(config.data, before or TrainedOn())
-        architecture = Architecture(config.model, dataset.preprocessing.shape, len(dataset.classes)).checked()
+        side = dict(config.model)["size"] if has_backbones(config.model) else None
+        dataset, seconds = self.load(config.data, before, side)
         train = config.train.model_copy(update={"epochs": config.train.epochs_for(len(dataset.train))})
-        job = Job(config.model_copy(update={"train": train, "data": dataset.spec}), dataset, architecture, seconds)
+        config = config.model_copy(update={"train": train, "data": dataset.spec})
+        if self.trains and has_backbones(config.model):
+            job = self._pretrained.job(config, dataset, seconds)
+        else:
+            job = Job(
+                config, dataset, Architecture(config.model, dataset.preprocessing.shape, len(dataset.classes)), seconds
+            )
+        job.architecture.checked()
         if job.steps > MAX_STEPS:
             raise UserError(f"train.epochs: {job.steps:,} steps is past the limit of {MAX_STEPS:,}. Use fewer epochs.")
         if train.patience is not None and dataset.validation is None:
@@ -56,14 +77,26 @@ class Planner:
             tensorboard()
         return job
 
-    def _load(self, spec: DataSpec, before: TrainedOn) -> tuple[Dataset, float]:
+    def load(
+        self, spec: DataSpec, before: TrainedOn | None = None, photo_side: int | None = None
+    ) -> tuple[Dataset, float]:
+        """A data set, and how long it took to load. See `load_dataset`."""
+        before = before or TrainedOn()
         spec = spec.model_copy(update={"path": self._data_path}) if self._data_path else spec
         key = spec, before.hashes.tobytes(), before.complete
-        if key not in self._datasets:
-            started = time.perf_counter()
-            dataset = load_dataset(spec, self._track, self._arrays, before)
-            self._datasets[key] = dataset, time.perf_counter() - started
-        return self._datasets[key]
+        if (key, photo_side) not in self._datasets:
+            started, loaded = time.perf_counter(), None
+            try:
+                dataset = load_dataset(spec, self.track, self.arrays, before, photo_side)
+                loaded = dataset, time.perf_counter() - started
+                self._datasets[key, photo_side] = loaded
+            except UserError as error:
+                self._datasets[key, photo_side] = error
+            if not (loaded and spec.size == "auto" and is_photo(dataset.preprocessing.shape)):
+                self._datasets[key, None] = self._datasets[key, photo_side]  # The side made no difference.
+        if isinstance(found := self._datasets[key, photo_side], UserError):
+            raise found
+        return found
 
     def _continuing(self, config: Config, path: str) -> Job:
         """The job that starts from a stored model, whose weights expect images prepared as its own were."""
@@ -71,8 +104,9 @@ class Planner:
             with located("train.init_from"):
                 self._sources[path] = read_model(path), trained_on(path) or TrainedOn(complete=False)
         source, before = self._sources[path]
-        spec = inheriting(config.data, source.preprocessing, lambda spec: self._load(spec, before)[0])
+        spec = inheriting(config.data, source.preprocessing, lambda spec: self.load(spec, before)[0])
         job = self.job(config.model_copy(update={"data": spec}), before)
         with located("train.init_from"):
+            check_same_backbones(source.model, job.config.model)
             transferred(source, job.architecture, job.dataset.classes)
         return job

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lenet_jax.config.compose.experiment import Expected
-from lenet_jax.config.compose.request import Request, compose
+from lenet_jax.config.compose.request import Request
 from lenet_jax.config.data import DataSpec
 from lenet_jax.config.run import Config
 from lenet_jax.data.files.named import NAMED, is_downloaded
 from lenet_jax.errors import UserError, located
 from lenet_jax.results.settings import INERT_KEYS, flattened, identity
 from lenet_jax.runner.plan import Planner
-from lenet_jax.runner.starting_point import starting_point
+from lenet_jax.runner.starting_point import requested
 from lenet_jax.text import counted
 
 FALLS_SHORT = "falls short"
@@ -32,14 +32,12 @@ class Reproduction:
 def prepare(name: str, own: list[str], overrides: list[str], seeds: int | None, planner: Planner) -> Reproduction:
     """Check the experiment that the arguments `own` name, and its data, before any experiment trains."""
     own = [*own, "--multirun"]
-    request = compose([*own, *overrides], starting_point)
+    request = requested([*own, *overrides], planner)
     if not (expected := request.expected):
         raise UserError(f"{name}: states no figure to reach. Add a line such as `expected: {{accuracy: 0.98}}`.")
     if not any(word.lstrip("+").startswith("seed=") for word in overrides):
         first = request.jobs[0].seed
-        request = compose(
-            [*own, *overrides, f"seed=range({first},{first + (seeds or expected.seeds)})"], starting_point
-        )
+        request = requested([*own, *overrides, f"seed=range({first},{first + (seeds or expected.seeds)})"], planner)
     elif seeds:
         raise UserError("--seeds: has no effect beside `seed=`. Keep one of them.")
     if len({_recipe(job) for job in request.jobs}) > 1 or request.search:
@@ -52,9 +50,9 @@ def prepare(name: str, own: list[str], overrides: list[str], seeds: int | None, 
 
 def _is_altered(own: list[str], job: Config, planner: Planner) -> bool:
     try:
-        originals = compose(own, starting_point).jobs
+        originals = requested(own, planner).jobs
     except UserError:  # An experiment on the user's data may leave its path to the command line.
-        originals = compose([*own, f"data.path={job.data.path}"], starting_point).jobs
+        originals = requested([*own, f"data.path={job.data.path}"], planner).jobs
     return {_recipe(original) for original in originals} != {_recipe(job)} or not _same_data(originals[0], job, planner)
 
 

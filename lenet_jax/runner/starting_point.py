@@ -1,11 +1,15 @@
-"""What a run starts from in place of the defaults: with `train.init_from`, the source's model and data."""
+"""What a run starts from in place of the defaults: the recipe for its model or data, or `train.init_from`'s source."""
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lenet_jax.config.backbones import PRETRAINED_MODELS
+from lenet_jax.config.compose.request import Request, compose
 from lenet_jax.errors import located
-
-Sections = dict[str, dict[str, Any]]
+from lenet_jax.runner.plan import Planner
+from lenet_jax.runner.recipes import Sections, automatic, pretrained_training
 
 # The `data` keys that hold for other images. The rest describe the source's files or their split, or are part of the
 # preprocessing, which the planner takes from the model.
@@ -15,8 +19,33 @@ _FOR_ONE_KIND = ("name", "split")
 _REPLACES = {"folds": ("fold", "validation"), "validation": ("fold", "folds"), "test": ("limit_test",)}
 
 
-def starting_point(settings: dict[str, Any], explicit: set[str]) -> Sections:
+def requested(arguments: Sequence[str], planner: Planner) -> Request:
+    """What a command line asks for. The planner keeps any data that `model=auto` has had to load."""
+    return compose(arguments, functools.partial(starting_point, planner=planner))
+
+
+def starting_point(settings: dict[str, Any], explicit: set[str], planner: Planner | None = None) -> Sections:
     """The sections to start from, for an unchecked config in which the user set the `explicit` keys and groups."""
+    sections, model = _from_source(settings, explicit), settings.get("model")
+    if not isinstance(model, dict):
+        return sections
+    chosen = any(key == "model" or key.startswith(("model.layers", "model.name")) for key in explicit)
+    still_open = not (sections or chosen) and model.get("name") == "lenet5"
+    recipe = automatic(settings, explicit, planner or Planner()) if still_open else {}
+    if not _has_backbones(model):
+        model = (sections or recipe).get("model", model)
+    if _has_backbones(model):
+        recipe |= pretrained_training(model)
+    # A group that the user chose stays whole.
+    recipe = {name: values for name, values in recipe.items() if not (name in explicit and "name" in values)}
+    return {name: recipe.get(name, {}) | sections.get(name, {}) for name in recipe | sections}
+
+
+def _has_backbones(model: dict[str, Any]) -> bool:
+    return model.get("name") in PRETRAINED_MODELS and "layers" not in model
+
+
+def _from_source(settings: dict[str, Any], explicit: set[str]) -> Sections:
     train, data = settings.get("train"), settings.get("data")
     if not (isinstance(train, dict) and isinstance(data, dict) and isinstance(train.get("init_from"), str)):
         return {}

@@ -53,6 +53,16 @@ class Placement:
         return kind + "; images stream from disk" * self.streamed
 
 
+def own_device(kind: str) -> Any:
+    """One of this process's devices, for work before training: of the kind that `device` names, if there is one."""
+    hosts.join()
+    settings.configure()
+    try:
+        return synchronous(jax.local_devices(backend=None if kind == "auto" else kind)[0])
+    except RuntimeError:  # As on a cluster's login node.
+        return synchronous(jax.local_devices()[0])
+
+
 def available(config: Config) -> list[Any]:
     """The devices that a config may use."""
     hosts.join()

@@ -32,15 +32,15 @@ class Engine:
 
     def __init__(self, jobs: Sequence[Job], states: Sequence[State], placement: Placement) -> None:
         job = jobs[0]
-        self.dataset, self.placement, self.members = job.dataset, placement, len(jobs)
+        self.dataset, self.placement, self.members = job.inputs, placement, len(jobs)
         self.program = program_for(job, placement)
         self._state = self._stacked(states)
         self._hyper = self._stacked([Hyperparameters.of(job) for job in jobs])
         self._batch = scoring.scoring_batch(job.architecture, self.program.target) * placement.shards
         if placement.streamed:
-            self._feed = feed.streamed(job.dataset.train, self._put, self.program, job.config.seed)
+            self._feed = feed.streamed(job.inputs.train, self._put, self.program, job.config.seed)
         else:
-            self._feed = feed.resident(job.dataset.train, self._put, placement.devices)
+            self._feed = feed.resident(job.inputs.train, self._put, placement.devices)
 
         spare = self._stacked(states)
         if spare.optimizer is None:
@@ -48,7 +48,7 @@ class Engine:
             start = compiled_start(self.program, placement, *arguments).result()
             self._state, spare = (state._replace(optimizer=start(*arguments)) for state in (self._state, spare))
         one_step = spare, self._hyper, *self._feed(0), np.int32(0), np.int32(1)
-        pixels = self._put(np.zeros((self._batch, *job.architecture.image), np.uint8), SHARDS)
+        pixels = self._put(np.zeros((self._batch, *job.architecture.image), job.inputs.train.store.dtype), SHARDS)
         advancing = compiled_advance(self.program, placement, *one_step)
         scorer = compiled_logits(self.program, placement, self._state.model, self._hyper.normalisation, pixels)
         self._advance, self._score = advancing.result(), scorer.result()

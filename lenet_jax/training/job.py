@@ -1,6 +1,6 @@
 """A run that is ready to train, and the part of its config that shapes the compiled code."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,14 @@ class Job:
     dataset: Dataset
     architecture: Architecture
     data_seconds: float = 0.0
+    # With frozen backbones, `architecture` is only their head, and it trains on their features in place of the images.
+    features: Dataset | None = None
+    given_weights: Callable[[], dict[str, Any]] = dict  # Those that a fresh run does not draw at random.
+
+    @property
+    def inputs(self) -> Dataset:
+        """What the model in training reads."""
+        return self.features or self.dataset
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -57,7 +65,7 @@ class Job:
         step = {key: getattr(train, key) for key in StepSpec.model_fields}
         step |= {"batch_size": min(train.batch_size, examples), "loss": registry.loss.settings(train.loss)}
         return Recipe.model_construct(
-            model=config.model,
+            model=self.architecture.model,
             image=self.architecture.image,
             classes=self.architecture.classes,
             examples=examples,
@@ -80,7 +88,7 @@ class Job:
     @property
     def batch_key(self) -> Hashable:
         """Equal for jobs that can train in step, as one population."""
-        data = self.config.data, *self.dataset.fingerprints.values()
+        data = self.config.data, self.features, *self.dataset.fingerprints.values()
         return self.static_recipe, self.epochs, data, self.config.device, self.config.devices
 
     @property

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from pydantic import NonNegativeFloat
 
+from lenet_jax.config.backbones import logit_gap
 from lenet_jax.config.registry import loss
 from lenet_jax.config.spec import TRACED
 
@@ -24,6 +25,14 @@ def focal(logits: jax.Array, targets: jax.Array, gamma: Annotated[NonNegativeFlo
     # At exactly 0, a power below 1 has no finite gradient.
     doubt = jnp.maximum(-jnp.expm1(log_p), 1e-12)
     return -(targets * doubt**gamma * log_p).sum(1)
+
+
+@loss("squared")
+def squared(logits: jax.Array, targets: jax.Array) -> jax.Array:
+    """sum((logit / gap - target)^2) / 2, where gap is 6 + log(classes). On frozen features it beats cross-entropy."""
+    classes = logits.shape[1]
+    # Centred, so that the biases have nothing to learn. A shift of all logits changes no probability.
+    return optax.l2_loss(logits / logit_gap(classes), targets - 1 / classes).sum(1)
 
 
 @loss("msle")

@@ -31,7 +31,7 @@ def place(alike: Sequence[Job], most: int = MOST_MEMBERS, crowded: bool = False,
     devices = available(job.config)
     cpu, cost = devices[0].platform == "cpu", job.recipe.step_cost
     memory = _local_memory(devices)
-    data = len(job.dataset.train) * job.architecture.image.size
+    data = len(job.dataset.train) * job.architecture.image.size * job.inputs.train.store.itemsize
     room = CPU_DATA_BYTES if cpu else min(memory, psutil.virtual_memory().total) // 3
     streamed = data > int(os.environ.get("LENET_JAX_DATA_MEMORY", room))
     # Each member of a population reads the images in its own order, which one stream cannot serve.

@@ -46,5 +46,5 @@ class Hyperparameters(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> "Hyperparameters":
         values = np.array(traced_values(job.recipe), np.float32)
-        by = normalisation(job.dataset.preprocessing)
+        by = normalisation(job.inputs.preprocessing)
         return cls(np.uint32(job.config.seed), np.int32(job.steps), values, by, job.dataset.class_weights)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lenet_jax.errors import UserError, located
 from lenet_jax.models.initial import initial_weights
+from lenet_jax.models.pretrained.sources import frozen_names
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
@@ -108,6 +109,8 @@ class RunRecorder:
         if self._writes:
             self._write_tables()
             self.folder.write_predictions(predictions, dataset.classes)
+            for name in frozen_names(job.architecture):
+                del weights[name]
             model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, job.recipe.views)
             model.write(self.folder.model_path)
         self.end("finished", None, **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
@@ -159,7 +162,7 @@ class RunRecorder:
 
     def _fresh(self) -> State:
         job = self.job
-        weights = initial_weights(job.architecture, job.dataset, job.config.seed)
+        weights = initial_weights(job.architecture, job.dataset, job.config.seed, job.given_weights())
         if job.config.train.init_from is not None:
             weights |= transferred(read_model(job.config.train.init_from), job.architecture, job.dataset.classes)
         return fresh_state(job.static_recipe, weights)

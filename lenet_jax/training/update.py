@@ -11,6 +11,7 @@ from jax.tree_util import DictKey, GetAttrKey
 from lenet_jax.config import registry
 from lenet_jax.errors import UserError
 from lenet_jax.training.job import Recipe
+from lenet_jax.training.pretrained import backbone_rate, head_penalty
 
 Arrays = dict[str, Any]
 
@@ -46,8 +47,10 @@ def _transformation(recipe: Recipe, rate: Any) -> optax.GradientTransformationEx
     return optax.chain(
         optax.identity() if "clip" in own or optim.clip is None else _clip(optim.clip),
         optax.identity() if "l2" in own else optax.add_decayed_weights(optim.l2, kernels),
+        head_penalty(recipe),
         rule,
         optax.identity() if "weight_decay" in own else optax.add_decayed_weights(-rate * optim.weight_decay, kernels),
+        backbone_rate(recipe),
     )
 
 

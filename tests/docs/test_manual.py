@@ -9,12 +9,14 @@ from PIL import Image
 
 from lenet_jax.cli.help import EXAMPLES
 from lenet_jax.cli.main import main
+from lenet_jax.config.backbones import PRETRAINED_MODELS
 from lenet_jax.config.compose.options import options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import FORMATS, DataSpec
 from lenet_jax.config.registry import LayerList
 from lenet_jax.config.shapes import Shape
 from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.pretrained.sources import has_backbones
 from lenet_jax.runner import launch
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.session import Session
@@ -45,7 +47,8 @@ def _small():
         data = data.model_copy(update={"limit_train": 30, "limit_test": None if data.test == 0 else 30})
         train = config.train.model_copy(update={"epochs": 1})
         config = config.model_copy(update={"data": data, "train": train, "device": "cpu", "devices": "auto"})
-        planned(self, config)
+        if not has_backbones(config.model):  # Those would be downloaded.
+            planned(self, config)
         model = LayerList(name=config.model.name, layers=[{"type": "dense", "features": n} for n in (4, "classes")])
         return planned(self, config.model_copy(update={"model": model}))
 
@@ -117,4 +120,6 @@ def test_every_bundled_model_is_listed_with_its_true_sizes():
         model = compose([f"model={name}"]).jobs[0].model
         return [f"{Architecture(model, image, 10).parameters:,}" for image in (Shape(28, 28, 1), Shape(32, 32, 3))]
 
-    assert {name: counts for name, *counts in rows} == {name: sizes(name) for name in options("model")}
+    assert {name: counts for name, *counts in rows} == {
+        name: sizes(name) for name in options("model").keys() - {"auto", *PRETRAINED_MODELS}
+    }

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from lenet_jax.config.backbones import PRETRAINED_MODELS
 from lenet_jax.config.compose.options import options
 from lenet_jax.config.compose.request import compose
 from lenet_jax.config.data import Preprocessing
@@ -40,7 +41,8 @@ def chunk(argument, platform, *overrides):
 
 
 def choices(*groups):
-    return [f"{group}={name}" for group in groups for name in options(group)]
+    pretrained = "auto", "photos_best", *PRETRAINED_MODELS  # Their tests have tiny backbones.
+    return [f"{group}={name}" for group in groups for name in options(group) if name not in pretrained]
 
 
 @pytest.mark.parametrize("choice", choices("experiment", "optim", "schedule", "augment"))

@@ -55,7 +55,11 @@ class Composition:
             raise UserError(f"{own or 'config'}: {' '.join(reason.split())}") from None
         for dotted in self._for_other_options:
             _drop_if_unsuited(tree, *dotted.split(".", 1))
-        self.raw = RawConfig(tree, self._lists.chosen | self._origins)
+        # `model=auto` leaves the choice open.
+        chosen = {
+            group: file for group, file in self._lists.chosen.items() if file != str(CONF / "model" / "auto.yaml")
+        }
+        self.raw = RawConfig(tree, chosen | self._origins)
 
     def _load(self, name: str) -> Loaded | None:
         """What Hydra sees under a name such as `optim/adam`."""

@@ -19,6 +19,7 @@ from lenet_jax.config.search import MAX_JOBS, Choices
 from lenet_jax.errors import UserError
 
 _INDEX = r"(?<=\.)-?\d{1,9}\b"
+_START_KEYS = (*PATH_KEYS, "model.finetune", "model.weights")  # Those that the starting point depends on.
 
 Point = dict[str, Any]
 """One value for each swept key."""
@@ -48,7 +49,7 @@ class Grid:
     def raw(self, point: Point) -> tuple[RawConfig, dict[str, UserError]]:
         """The raw config at one point, and why each override that did not apply there did not."""
         choice, start = next(start for start in self.starts if start[0].items() <= point.items())
-        values = [o for o in _at(point, self.overrides) if o.key in PATH_KEYS or o.key not in choice]
+        values = [o for o in _at(point, self.overrides) if o.key in _START_KEYS or o.key not in choice]
         return _under(start, values)
 
 
@@ -62,13 +63,15 @@ def make_grid(
     values = [override for override in overrides if not override.chooses]
     choosers = [override for override in overrides if override.chooses]
     starts, misses = [], []
-    for point in points([*choosers, *(override for override in values if override.key in PATH_KEYS)]):
+    for point in points([*choosers, *(override for override in values if override.key in _START_KEYS)]):
         composition = compose(_at(point, choosers))
         start = copy.deepcopy(composition.raw)
-        if starting_point:
-            unchecked = _under(start, [*composition.edits, *_at(point, values)])[0]
+        for _ in range(2 if starting_point else 0):  # A key such as `model.finetune` may exist only the second time.
+            unchecked, unknown = _under(start, [*composition.edits, *_at(point, values)])
             explicit = {*unchecked.origins, *(override.key for override in (*composition.edits, *values))}
-            start.start_from(as_written(starting_point(unchecked.resolved(), explicit)))
+            start.start_from(as_written(starting_point(unchecked.resolved(), explicit)))  # type: ignore[misc]
+            if not unknown:
+                break
         start, missed = _under(start, composition.edits)
         starts.append((point, start))
         misses.append((composition.edits, missed))

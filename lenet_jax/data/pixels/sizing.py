@@ -10,12 +10,24 @@ from lenet_jax.config.shapes import Pair, Shape
 LARGEST_KEPT = 96
 PHOTO_SIDE = 64
 SHORTEST_SIDE = 28
+SMALLEST_PHOTO = 32
 LEAST_KEPT_BY_CROP = 0.9
 
 
-def choose_shape(originals: np.ndarray, size: Pair | None, channels: int | None, fit: Fit | None) -> Shape:
+def choose_shape(
+    originals: np.ndarray, size: Pair | None, channels: int | None, fit: Fit | None, photo_side: int | None = None
+) -> Shape:
     """The shape for images whose own shapes are the rows of `originals`."""
-    return Shape(*(size or _size(originals[:, :2], fit)), channels or _channels(originals[:, 2]))
+    sizes, channels = originals[:, :2], channels or _channels(originals[:, 2])
+    if photo_side and not size and is_photo(shape := Shape(*_photo_size(sizes, photo_side), channels)):
+        return shape
+    return Shape(*(size or _size(sizes, fit)), channels)
+
+
+def is_photo(shape: Shape) -> bool:
+    """Whether images of this shape suit a pretrained backbone: all but small grey ones, icons and stacks of bands."""
+    area = shape.height * shape.width
+    return area >= SMALLEST_PHOTO**2 if shape.channels == 3 else shape.channels == 1 and area > LARGEST_KEPT**2
 
 
 def choose_fit(originals: np.ndarray, shape: Shape) -> Fit:
@@ -43,6 +55,18 @@ def _size(sizes: np.ndarray, fit: Fit | None) -> Pair:
     ratio = PHOTO_SIDE / math.sqrt(height * width)
     ratio = min(1, ratio if fit else max(ratio, SHORTEST_SIDE / min(height, width)))
     return max(1, round(height * ratio)), max(1, round(width * ratio))
+
+
+def _photo_size(sizes: np.ndarray, most: int) -> Pair:
+    """Never larger than the pictures, and coarse, since features are cached for pictures as they were fitted."""
+    height, width = np.median(sizes, axis=0)
+    side = math.sqrt(height * width)
+    if (sizes == (height, width)).all(1).mean() > 0.5:
+        stretch = math.sqrt(width / height)
+    else:
+        side, stretch = side // 16 * 16 or side, 2 ** (round(4 * math.log2(_usual_proportions(sizes))) / 8)
+    side = min(side, most)
+    return max(1, round(side / stretch)), max(1, round(side * stretch))
 
 
 def _usual_proportions(sizes: np.ndarray) -> float:

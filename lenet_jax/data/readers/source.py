@@ -58,6 +58,7 @@ class Options:
 
     name: str  # As `data.name`.
     size: Pair | None = None
+    photo_side: int | None = None  # With no `size`, photos keep up to the area of a square of this side.
     channels: int | None = None
     fit: Fit | None = None
     range: Range | Literal["full"] | None = None

@@ -8,7 +8,7 @@ from lenet_jax.results.catalog import read_listed
 from lenet_jax.results.folder import MATRIX_PICTURE, REPORT, RunFolder, headline_split
 from lenet_jax.results.layer_table import layer_table
 from lenet_jax.results.metrics import Metrics
-from lenet_jax.results.model_file import read_model
+from lenet_jax.results.model_file import read_trained_architecture
 from lenet_jax.results.pages.charts import COLOURS, Chart, Series, chart, curve
 from lenet_jax.results.pages.pictures import matrix_picture, png
 from lenet_jax.results.pages.render import gallery, render
@@ -43,7 +43,7 @@ def write_report(folder: RunFolder) -> None:
         mistakes=mistakes,
         audit=folder.read_audit(),
         curves=_curves(folder),
-        layers=layer_table(read_model(folder.path).architecture) if folder.model_path.exists() else None,
+        layers=layer_table(read_trained_architecture(folder.path)) if folder.model_path.exists() else None,
     )
     write_whole(folder.path / REPORT, page)
 

@@ -59,7 +59,8 @@ assert not {"optuna", "submitit"} & sys.modules.keys()
 def test_every_bundled_option_composes_under_its_own_name(group):
     jobs = compose(["-m", f"{group}=glob(*)"]).jobs
 
-    assert [getattr(job, group).name for job in jobs] == list(options(group))
+    # `auto` is left as `lenet5`, and equal jobs are one.
+    assert {getattr(job, group).name for job in jobs} == options(group).keys() - {"auto"}
 
 
 def test_keys_that_no_file_sets_need_no_plus(one):

@@ -13,7 +13,7 @@ from lenet_jax.config.run import Config
 from lenet_jax.config.schema import dotted_keys, kinds, specs_in
 
 DOCS = Path(__file__).parents[3] / "docs"
-PAGES = {"data": "data.md", "launcher": "slurm.md", "search": "sweeps.md"}
+PAGES = {"model": "photos.md", "data": "data.md", "launcher": "slurm.md", "search": "sweeps.md"}
 
 
 def page(name):

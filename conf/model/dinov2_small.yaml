@@ -1,0 +1,2 @@
+# Pretrained DINOv2-small (22 million weights) and a linear head.
+name: dinov2_small

@@ -1,0 +1,2 @@
+# Pretrained ResNet-18 (11 million weights) and a linear head.
+name: resnet18

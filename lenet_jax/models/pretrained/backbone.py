@@ -1,0 +1,35 @@
+"""What all backbones share."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+
+from lenet_jax.models.pretrained.parts import FixedBatchNorm
+
+Norm = Callable[[str, jax.Array], jax.Array]
+
+
+class Backbone(nn.Module):
+    """From normalised colour images to kinds of features, each [batch, features]. The first is the published one.
+
+    Layers are named as in the published file, with `_` for `.`, which is how their weights are found.
+    """
+
+    finetune: int = 0  # How many of the last blocks are trained. With more than there are, the stem is too.
+    pretrained: bool = True
+
+    def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
+        raise NotImplementedError
+
+    @nn.nowrap
+    def trains(self, block: int, blocks: int) -> bool:
+        """Whether a block is trained. The stem is block -1, and what follows the last block goes with it."""
+        return block >= blocks - self.finetune
+
+    @nn.nowrap
+    def batch_norm(self, trains: bool, train: bool) -> Norm:
+        """A function from a layer's name and its input to its output."""
+        if trains and not self.pretrained:
+            return lambda name, x: nn.BatchNorm(not train, momentum=0.9, name=name)(x)
+        return lambda name, x: FixedBatchNorm(trains, name=name)(x)

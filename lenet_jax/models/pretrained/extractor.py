@@ -1,0 +1,58 @@
+"""From pictures of any size to one backbone's features."""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lenet_jax.config.backbones import BackboneSpec
+from lenet_jax.models.pretrained.colours import Colours
+from lenet_jax.models.pretrained.dinov2 import DinoV2
+from lenet_jax.models.pretrained.mobilenet import MobileNetV3
+from lenet_jax.models.pretrained.resnet import ResNet
+
+MODULES = {module.__name__: module for module in (Colours, DinoV2, MobileNetV3, ResNet)}
+
+
+class Extractor(nn.Module):
+    """Takes grey or colour pixels from 0 to 1, and gives [batch, features]: the mean over the spec's zooms."""
+
+    spec: BackboneSpec
+    size: int
+    finetune: int = 0
+    pretrained: bool = True
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+        record, zooms = self.spec.record, self.spec.zooms
+        sides = input_sides(x.shape[1], x.shape[2], self.size * self.spec.scale, record.multiple)
+        views = jnp.concatenate([zoomed(x, zoom, *sides) for zoom in zooms])
+        mean, deviation = np.array([record.mean, record.deviation], np.float32)
+        views = (views - mean) / deviation  # This also makes grey into colour.
+        backbone = MODULES[record.module](self.finetune, self.pretrained, **record.options, name="net")
+        return jnp.concatenate(backbone(views, train), 1).reshape(len(zooms), len(x), -1).mean(0)
+
+
+def input_sides(height: int, width: int, side: float, multiple: int) -> tuple[int, int]:
+    """A height and a width in about the picture's proportions, and with about the area of a square of this side."""
+    ratio = side / math.sqrt(height * width) / multiple
+    return max(1, round(height * ratio)) * multiple, max(1, round(width * ratio)) * multiple
+
+
+def zoomed(x: jax.Array, zoom: float, height: int, width: int) -> jax.Array:
+    """The middle of each picture, resized."""
+    top, left = (int(length * (1 - 1 / zoom) / 2) for length in x.shape[1:3])
+    x = x[:, top : x.shape[1] - top, left : x.shape[2] - left]
+    if x.shape[1:3] == (height, width):
+        return x
+    x = jnp.einsum("bhwc,ih->biwc", x, _resizing(x.shape[1], height))
+    return jnp.einsum("biwc,jw->bijc", x, _resizing(x.shape[2], width)).clip(0, 1)
+
+
+def _resizing(old: int, new: int) -> np.ndarray:
+    """The [new, old] matrix of Pillow's bicubic resizing, which the backbones were trained on."""
+    from PIL import Image
+
+    return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, new), Image.Resampling.BICUBIC))

@@ -1,0 +1,73 @@
+"""MobileNetV3-Large (Howard and others, 2019)."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+
+from lenet_jax.models.pretrained.backbone import Backbone, Norm
+from lenet_jax.models.pretrained.parts import Conv, Dense, DepthwiseConv
+
+
+class Block(NamedTuple):
+    """An inverted residual block: widen, filter each map, perhaps gate the maps, and narrow again."""
+
+    name: str
+    wide: int
+    size: int
+    stride: int
+    gate: int  # The width of the squeeze-and-excitation layer, or 0 for none.
+    features: int
+    relu: bool  # Otherwise hard swish.
+
+
+LARGE = (
+    Block("0_0", 16, 3, 1, 0, 16, True),
+    Block("1_0", 64, 3, 2, 0, 24, True),
+    Block("1_1", 72, 3, 1, 0, 24, True),
+    Block("2_0", 72, 5, 2, 24, 40, True),
+    Block("2_1", 120, 5, 1, 32, 40, True),
+    Block("2_2", 120, 5, 1, 32, 40, True),
+    Block("3_0", 240, 3, 2, 0, 80, False),
+    Block("3_1", 200, 3, 1, 0, 80, False),
+    Block("3_2", 184, 3, 1, 0, 80, False),
+    Block("3_3", 184, 3, 1, 0, 80, False),
+    Block("4_0", 480, 3, 1, 120, 112, False),
+    Block("4_1", 672, 3, 1, 168, 112, False),
+    Block("5_0", 672, 5, 2, 168, 160, False),
+    Block("5_1", 960, 5, 1, 240, 160, False),
+    Block("5_2", 960, 5, 1, 240, 160, False),
+)
+
+
+class MobileNetV3(Backbone):
+    """Gives the input of the ImageNet classifier, and the peak of each last feature map, which keeps small things."""
+
+    blocks: tuple[Block, ...] = LARGE
+    maps: int = 960
+    width: int = 1280
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
+        trains = self.trains(-1, len(self.blocks))
+        x = nn.hard_swish(self.batch_norm(trains, train)("bn1", Conv(trains, 16, 3, 2, name="conv_stem")(x)))
+        for number, block in enumerate(self.blocks):
+            trains = self.trains(number, len(self.blocks))
+            x = self._block(x, block, trains, self.batch_norm(trains, train))
+        x = Conv(trains, self.maps, name="blocks_6_0_conv")(x)
+        x = nn.hard_swish(self.batch_norm(trains, train)("blocks_6_0_bn1", x))
+        return [nn.hard_swish(Dense(trains, self.width, name="conv_head")(x.mean((1, 2)))), x.max((1, 2))]
+
+    @nn.nowrap
+    def _block(self, x: jax.Array, block: Block, trains: bool, norm: Norm) -> jax.Array:
+        name, activation = f"blocks_{block.name}", nn.relu if block.relu else nn.hard_swish
+        widens = block.wide != x.shape[-1]
+        y = activation(norm(f"{name}_bn1", Conv(trains, block.wide, name=f"{name}_conv_pw")(x))) if widens else x
+        y = DepthwiseConv(trains, block.size, block.stride, name=f"{name}_conv_dw")(y)
+        y = activation(norm(f"{name}_bn{1 + widens}", y))
+        if block.gate:
+            gate = nn.relu(Dense(trains, block.gate, name=f"{name}_se_conv_reduce")(y.mean((1, 2))))
+            y = y * nn.hard_sigmoid(Dense(trains, block.wide, name=f"{name}_se_conv_expand")(gate))[:, None, None]
+        y = Conv(trains, block.features, name=f"{name}_conv_pwl" if widens else f"{name}_conv_pw")(y)
+        y = norm(f"{name}_bn{2 + widens}", y)
+        return x + y if block.stride == 1 and x.shape == y.shape else y

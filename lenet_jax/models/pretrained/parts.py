@@ -1,0 +1,100 @@
+"""The layers that backbones are made of. Each is either trained or frozen.
+
+A frozen layer keeps its weights in the Flax collection `frozen`, which no optimizer sees and no run stores.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from lenet_jax.config.backbones import FROZEN
+
+zeros, ones = nn.initializers.zeros_init(), nn.initializers.ones_init()
+
+
+class Part(nn.Module):
+    """A module whose weights are trained only if `trains` is set."""
+
+    trains: bool
+
+    def weight(self, name: str, init: Callable[..., Any], *shape: int) -> jax.Array:
+        if self.trains:
+            return self.param(name, init, shape)
+        return self.variable(FROZEN, name, lambda: init(self.make_rng("params"), shape)).value
+
+
+class Dense(Part):
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.weight("kernel", nn.initializers.lecun_normal(), x.shape[-1], self.features)
+        return times(x, kernel) + self.weight("bias", zeros, self.features)
+
+
+class Conv(Part):
+    """With no bias, and padded on both sides as in PyTorch. At stride 2, jax's `SAME` pads only one."""
+
+    features: int
+    size: int = 1
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.weight("kernel", nn.initializers.he_normal(), self.size, self.size, x.shape[-1], self.features)
+        if self.size == 1:
+            return times(x[:, :: self.stride, :: self.stride], kernel[0, 0])
+        padding = [(self.size // 2,) * 2] * 2
+        return lax.conv_general_dilated(
+            x, kernel, (self.stride,) * 2, padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
+
+
+class DepthwiseConv(Part):
+    """A sum of shifted copies, which a CPU runs nine times as fast as XLA's grouped convolution."""
+
+    size: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        _, height, width, channels = x.shape
+        kernel = self.weight("kernel", nn.initializers.he_normal(), self.size, self.size, 1, channels)
+        margin, step = (self.size // 2,) * 2, self.stride
+        # Without the barrier, XLA computes the input again for each copy.
+        x = lax.optimization_barrier(jnp.pad(x, ((0, 0), margin, margin, (0, 0))))
+        terms = [
+            lax.slice(x, (0, i, j, 0), (len(x), i + height, j + width, channels), (1, step, step, 1)) * kernel[i, j]
+            for i, j in np.ndindex(self.size, self.size)
+        ]
+        return sum(terms[1:], terms[0])
+
+
+class FixedBatchNorm(Part):
+    """Batch norm by the statistics of pretraining, which a few small batches would only spoil."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        channels = x.shape[-1]
+        mean = self.variable(FROZEN, "mean", jnp.zeros, channels).value
+        variance = self.variable(FROZEN, "var", jnp.ones, channels).value
+        gain = self.weight("scale", ones, channels) * lax.rsqrt(variance + 1e-5)
+        return x * gain + (self.weight("bias", zeros, channels) - mean * gain)
+
+
+class LayerNorm(Part):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        x = x - x.mean(-1, keepdims=True)
+        x = x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6)
+        return x * self.weight("scale", ones, x.shape[-1]) + self.weight("bias", zeros, x.shape[-1])
+
+
+def times(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """`x @ matrix`, as one product of two matrices."""
+    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
