@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lenet_jax.models.initializers import Initializer
 
 MAX_LAYERS = 1_000
-MAX_NESTING = 20
+MAX_NESTING = 25
 MAX_PARAMETERS = 1_000_000_000
 MAX_MAP_SIZE = 1_000_000_000
 

@@ -82,7 +82,7 @@ def test_a_layer_knows_its_output_shape(layer, output):
         ([{"type": "residual", "layers": [conv(kernel=9, padding="valid")]}], r"layers\.0\.layers\.0: a 9x9 window"),
         ([{"type": "residual", "layers": [conv(padding="valid")]}], r"layers\.0: the block turns 8x8x1 into 6x6x2"),
         ([{"type": "dense", "features": 10**8}, OUTPUT], r"parameters is past the limit"),
-        ([nested(21), OUTPUT], r"21 nested blocks is past the limit"),
+        ([nested(26), OUTPUT], r"26 nested blocks is past the limit"),
         ([{"type": "dropout"}] * 1000 + [OUTPUT], r"1,001 layers is past the limit"),
     ],
 )
@@ -98,4 +98,4 @@ def test_fixed_weights_and_running_statistics_are_not_parameters():
 
 
 def test_blocks_may_nest_up_to_the_limit():
-    assert len(network(nested(20), OUTPUT).checked().layers) == 22
+    assert len(network(nested(25), OUTPUT).checked().layers) == 27
