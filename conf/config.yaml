@@ -21,6 +21,7 @@ train:
   log_every: 100
   checkpoint_seconds: 30
   tensorboard: false
+  mlflow: false
 
 run:
   name: null

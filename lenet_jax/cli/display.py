@@ -92,7 +92,7 @@ class Display(Observer):
     def ended(self, job: Job, folder: RunFolder, metrics: Metrics) -> None:
         with self._lock:
             self._ended += metrics.status != "interrupted"
-        if metrics.message:
+        if metrics.message and not (metrics.status == "pruned" and metrics.validation):
             who = f"Job {folder.path.name}" if folder.in_sweep else "The run"
             terminal.note(f"{who} {metrics.status}. {metrics.message}", "red")
 

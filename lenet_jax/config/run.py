@@ -36,6 +36,7 @@ class TrainSpec(StepSpec):
     log_every: PositiveInt
     checkpoint_seconds: PositiveFloat
     tensorboard: bool
+    mlflow: bool = False
 
     def epochs_for(self, examples: int) -> int:
         """The number of epochs. `auto` is three, or as many more as a small set needs to be trained properly."""

@@ -16,6 +16,7 @@ class SearchSpec(Spec):
     trials: Annotated[int, Field(ge=1, le=MAX_JOBS)] = 24
     population: Annotated[int, Field(ge=1, le=MAX_JOBS)] = 8
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    prune: bool = False
 
 
 class Interval(Spec):

@@ -9,7 +9,7 @@ from typing import Any
 from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded, write_whole, writing
 from lenet_jax.results.catalog import ListedRun, check_key, list_runs
-from lenet_jax.results.columns import aligned, shown, text_rows
+from lenet_jax.results.columns import aligned, nearby, shown, text_rows
 from lenet_jax.results.comparing.diff import RunDiff
 from lenet_jax.results.comparing.gaps import CONFIDENCE
 from lenet_jax.results.comparing.overlap import by_test_set
@@ -136,7 +136,9 @@ def compare(
     chosen, skipped = list_runs(paths, Filter.parse(where, tags, last))
     keys = [_checked(key, chosen) for key in dict.fromkeys(as_words(by))]
     runs = []
-    for run in chosen:
+    if pruned := [str(nearby(run.folder.path)) for run in chosen if run.metrics.status == "pruned"]:
+        skipped.append(f"{listed(pruned, 3)}: {counted(len(pruned), 'pruned trial')}, never trained in full.")
+    for run in (run for run in chosen if run.metrics.status != "pruned"):
         try:
             runs.append(read_compared(run))
         except UserError as error:

@@ -1,5 +1,9 @@
 """`config.yaml`: written so that Hydra can run it again, and read as plain data."""
 
+import contextlib
+import functools
+import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +14,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.results.stored import reading
 
 MAX_BYTES = 4 * 2**20
+MAX_SECTIONS = 20
 HEADING = "# The resolved config of this run. To repeat it: python -m lenet_jax experiment=path/to/config.yaml\n"
 
 
@@ -53,6 +58,28 @@ def read_settings(path: Path) -> dict[str, Any]:
     """The file's values, not yet checked as a `Config`."""
     with reading(path, limit=MAX_BYTES):
         try:
-            return map_text(lambda _, text: unescaped(text), parse_yaml(path.read_bytes()))
+            return _by_section(content := path.read_bytes()) or _parsed(content)
         except UserError as error:
             raise ValueError(str(error).partition(". ")[0].rstrip(".")) from None
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    return map_text(lambda _, text: unescaped(text), parse_yaml(content))
+
+
+def _by_section(content: bytes) -> dict[str, Any] | None:
+    """Many runs have most sections in common, and parsing each of those once lets `runs` list a thousand in a second.
+
+    None if the file does not fall into sections, as after some edits by hand.
+    """
+    first, *sections = re.split(rb"\n(?=[a-z_]+:)", content.removeprefix(HEADING.encode()), maxsplit=MAX_SECTIONS)
+    with contextlib.suppress(UserError):
+        items = [item for text in (first, *sections) for item in json.loads(_section_as_json(text + b"\n")).items()]
+        if len(settings := dict(items)) == len(items):
+            return settings
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _section_as_json(section: bytes) -> str:
+    return json.dumps(_parsed(section))

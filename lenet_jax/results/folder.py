@@ -44,6 +44,7 @@ MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 REPORT = "report.html"
 LOG = "train.log"
+MLFLOW = "mlflow.json"
 LOCK = ".lock"
 # At the top of a sweep.
 PENDING = "jobs.json"
@@ -158,6 +159,9 @@ class RunFolder:
 
     def write_checkpoint(self, arrays: Mapping[str, np.ndarray], progress: Mapping[str, Any]) -> None:
         write_tensors(self._target(CHECKPOINT), arrays, {"progress": progress})
+
+    def delete_checkpoint(self) -> None:
+        (self.path / CHECKPOINT).unlink(missing_ok=True)
 
     def read_checkpoint(self) -> tuple[dict[str, np.ndarray], dict[str, Any]] | None:
         """The arrays and the progress last saved, or None if there has been no checkpoint."""

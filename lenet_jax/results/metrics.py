@@ -12,7 +12,7 @@ from lenet_jax.results.stored import FORMAT_VERSION
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
-Status = Literal["running", "finished", "interrupted", "diverged", "failed"]
+Status = Literal["running", "finished", "interrupted", "diverged", "failed", "pruned"]
 
 
 class Record(BaseModel):
@@ -51,7 +51,7 @@ class Seconds(Record):
 
 
 class Metrics(Record):
-    """The state and the results of a run. `message` says why it diverged or failed."""
+    """The state and the results of a run. `message` says why it diverged, failed or was pruned."""
 
     format_version: int = FORMAT_VERSION
     status: Status
@@ -66,6 +66,7 @@ class Metrics(Record):
     steps: Count = 0
     epochs: Count = 0
     best_epoch: Count | None = None
+    rehearsal: Annotated[int, Field(ge=2)] | None = None  # As `Job.rehearsal`.
 
 
 class ClassScores(NamedTuple):

@@ -20,6 +20,7 @@ INERT_KEYS = (
     "train.checkpoint_seconds",
     "train.deterministic",
     "train.log_every",
+    "train.mlflow",
     "train.tensorboard",
 )
 # The config groups whose `name` picks an option that brings other keys with it.

@@ -18,9 +18,10 @@ from lenet_jax.runner.outcome import Outcome, conclude
 from lenet_jax.runner.pending import create_sweep, read_pending
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.resuming import check_unedited, follow_data
-from lenet_jax.runner.search import check_search, read_search, run_search
+from lenet_jax.runner.search import check_search, is_over, read_search, run_search
 from lenet_jax.runner.session import Session
 from lenet_jax.runner.slurm import SlurmSession, await_earlier_tasks, check_cluster, read_launcher
+from lenet_jax.runner.tracking import check_mlflow, copied_to_mlflow
 from lenet_jax.runtime.hosts import by_leader, in_group, leading
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
@@ -38,6 +39,8 @@ def launch(request: Request, observer: Observer | None = None, planner: Planner 
     session = _session(request.launcher, folder, request.arguments, observer, planner, leading())
     with ExitStack() as held:
         by_leader(lambda: held.enter_context(locked(folder)))
+        if session.writes and any(job.config.train.mlflow for job in jobs):
+            held.enter_context(copied_to_mlflow(session))
         if request.search:
             run_search(request.search, session)
         else:
@@ -68,9 +71,12 @@ def resume(folder: Path, overrides: Sequence[str] = (), observer: Observer | Non
         elif paths:
             by_leader(lambda: follow_data(runs, planner))
         unfinished = session.unfinished(runs)
-        if not unfinished and not (search and len(search.points) < search.settings.trials):
+        if not unfinished and (not search or is_over(search, runs)):
             observer.note("Nothing was left to train.")
         _check(list(unfinished), launcher, search)
+        if session.writes and runs and runs[0].read_settings()["train"].get("mlflow"):
+            check_mlflow()
+            held.enter_context(copied_to_mlflow(session))
         if search:
             run_search(search, session)
         else:
@@ -113,6 +119,8 @@ def _session(launcher: Launcher, *arguments: Any, **options: Any) -> Session:
 def _check(jobs: Sequence[Job], launcher: Launcher, search: Search | None) -> None:
     if in_group() and (search or isinstance(launcher, Slurm)):
         raise UserError("A search or `launcher=slurm` starts from one process. Unset JAX_COORDINATOR_ADDRESS.")
+    if any(job.config.train.mlflow for job in jobs):
+        check_mlflow()
     if search:
         check_search(search, jobs)
     if isinstance(launcher, Slurm):

@@ -25,7 +25,8 @@ class Outcome:
 
     @property
     def succeeded(self) -> bool:
-        return not self.stopped and all(status == "finished" for status in self.statuses)
+        ended = {status for status in self.statuses if status != "pruned"}
+        return not self.stopped and ended == {"finished"}
 
     @property
     def exit_code(self) -> int:

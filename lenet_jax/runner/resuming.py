@@ -1,6 +1,7 @@
 """Making sure that a run goes on as it began: with the same settings, on the same images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lenet_jax.errors import UserError
 from lenet_jax.results.folder import CONFIG, RunFolder
@@ -47,7 +48,7 @@ def resumed_job(run: RunFolder, planner: Planner) -> Job:
         )
     if is_older:
         _check_length(run, job)
-    return job
+    return replace(job, rehearsal=run.read_metrics().rehearsal) if run.has_metrics() else job
 
 
 def follow_data(runs: Sequence[RunFolder], planner: Planner) -> None:

@@ -18,6 +18,7 @@ from lenet_jax.files import write_whole
 from lenet_jax.results.folder import SEARCH, RunFolder, job_folder
 from lenet_jax.results.metrics import Metrics
 from lenet_jax.results.stored import FORMAT_VERSION, check_version, reading
+from lenet_jax.runner.pruning import FIRST_REHEARSAL, promote_the_best, promotions_are_due
 from lenet_jax.runner.session import OVER, Session
 from lenet_jax.runner.trials import import_optuna, promising_points, random_points
 from lenet_jax.training.job import Job
@@ -50,7 +51,7 @@ def run_search(search: Search, session: Session) -> None:
     runs = [RunFolder(job_folder(session.folder, number)) for number in range(len(search.points))]
     for number, point in enumerate(search.points):
         if not runs[number].has_metrics():  # The search was killed between drawing this trial and making its folder.
-            session.create(session.planner.plan([search.grid.config(point)]), number)
+            session.create([_job(search, search.grid.config(point), session)], number)
     session.finish(session.unfinished(runs))
     results = [run.read_metrics() for run in runs]
     seen = set(map(search.grid.config, search.points))
@@ -59,17 +60,29 @@ def run_search(search: Search, session: Session) -> None:
         population = _draw(search, results, seen, session)
         if not population:
             session.observer.note(f"The search has run out of new settings, after {len(results):,} trials.")
-            return
+            break
         points, jobs = zip(*population, strict=True)
         search = replace(search, points=search.points + points)
         _write(search, session.folder)
         best = max(filter(None, map(_score, results)), default=None)
+        kind = "rehearsed" if search.settings.prune else "validation"
         session.observer.note(
             f"Trials {len(results) + 1:,} to {len(search.points):,} of {search.settings.trials:,}"
-            + (f". Best validation accuracy so far: {best:.2%}" if best else "")
+            + (f". Best {kind} accuracy so far: {best:.2%}" if best else "")
         )
         latest = [run.read_metrics() for run in session.train(jobs, len(results))]
         results = results + latest
+    if search.settings.prune and _may_go_on(latest):
+        promote_the_best([RunFolder(job_folder(session.folder, number)) for number in range(len(results))], session)
+
+
+def is_over(search: Search, runs: Sequence[RunFolder]) -> bool:
+    """Whether nothing is left to do, once the trials that are under way have ended."""
+    return len(search.points) >= search.settings.trials and not (search.settings.prune and promotions_are_due(runs))
+
+
+def _job(search: Search, config: Config, session: Session) -> Job:
+    return replace(session.planner.plan([config])[0], rehearsal=FIRST_REHEARSAL if search.settings.prune else None)
 
 
 def _may_go_on(population: Sequence[Metrics]) -> bool:
@@ -80,9 +93,9 @@ def _may_go_on(population: Sequence[Metrics]) -> bool:
 
 def _score(metrics: Metrics) -> float | None:
     """Divergence is the worst result that settings can have. A failure says nothing about them."""
-    if metrics.status == "diverged":
-        return 0.0
-    return metrics.validation.accuracy if metrics.status == "finished" and metrics.validation else None
+    if metrics.status not in OVER:
+        return None
+    return metrics.validation.accuracy if metrics.validation else 0.0
 
 
 def _draw(search: Search, results: Sequence[Metrics], seen: set[Config], session: Session) -> list[tuple[Point, Job]]:
@@ -107,7 +120,7 @@ def _first_new(
         try:
             if (config := search.grid.config(point)) not in seen:
                 seen.add(config)
-                return point, session.planner.plan([config])[0]
+                return point, _job(search, config, session)
         except UserError as error:
             session.observer.note(f"Skipped {' '.join(f'{key}={value}' for key, value in point.items())}: {error}")
     return None

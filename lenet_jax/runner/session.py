@@ -21,7 +21,7 @@ from lenet_jax.text import command
 from lenet_jax.training.job import Job
 from lenet_jax.training.observer import Observer
 
-OVER = ("finished", "diverged")
+OVER = ("finished", "diverged", "pruned")
 """Training again would change nothing."""
 STOPPING = "Stopping at the next chance to save. Press Ctrl-C again to leave at once."
 

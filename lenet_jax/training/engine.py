@@ -33,7 +33,7 @@ class Engine:
     def __init__(self, jobs: Sequence[Job], states: Sequence[State], placement: Placement) -> None:
         job = jobs[0]
         self.dataset, self.placement, self.members = job.inputs, placement, len(jobs)
-        self.program = program_for(job, placement)
+        self.program, self._steps = program_for(job, placement), job.steps
         self._state = self._stacked(states)
         self._hyper = self._stacked([Hyperparameters.of(job) for job in jobs])
         self._batch = scoring.scoring_batch(job.architecture, self.program.target) * placement.shards
@@ -59,7 +59,7 @@ class Engine:
 
     def advance(self, first: int) -> np.ndarray:
         """Train one chunk. Gives [member, step, (loss, correct answers, rate)]."""
-        count = self.program.steps_from(first)
+        count = min(self.program.steps_from(first), self._steps - first)
         arguments = self._state, self._hyper, *self._feed(first), np.int32(first), np.int32(count)
         self._state, records = self._advance(*arguments)
         records = hosts.fetch(records)

@@ -58,15 +58,15 @@ class History:
     def add_epoch(self, row: Row) -> None:
         """Take a row of history. The best is the first with the highest validation accuracy, then the lowest loss."""
         self.epochs.append(row)
-        if self.job.config.train.patience is not None:
+        if self.job.config.train.patience is not None and not self.job.rehearsal:
             rows = [self.epochs[self.best_epoch - 1], row] if self.best_epoch else [row]
             self.best_epoch = max(rows, key=lambda row: (row["validation_accuracy"], -row["validation_loss"]))["epoch"]
 
     @property
     def complete(self) -> bool:
-        """Whether all epochs are done, or patience has run out."""
+        """Whether all steps are done, or patience has run out."""
         best, patience = self.best_epoch, self.job.config.train.patience
-        return len(self.epochs) >= min(self.job.epochs, best + patience if best and patience else self.job.epochs)
+        return self.step >= self.job.steps or bool(best and patience and len(self.epochs) >= best + patience)
 
 
 def _short(value: float | np.floating) -> float:

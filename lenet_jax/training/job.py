@@ -14,6 +14,11 @@ from lenet_jax.data.dataset import Dataset
 from lenet_jax.models.architecture import Architecture
 from lenet_jax.results.metrics import Metrics, Status
 
+FEWEST_REHEARSED_STEPS = 20
+RATE_EXPONENT = 1 / 3
+"""A run that is N times shorter does best at a rate about N ** (1/3) times higher, so a rehearsal gets that much more.
+Otherwise it would favour the trials whose rates are too high for the full run."""
+
 
 class Recipe(StepSpec):
     """All of a config that shapes the compiled code, and nothing else."""
@@ -53,6 +58,7 @@ class Job:
     # With frozen backbones, `architecture` is only their head, and it trains on their features in place of the images.
     features: Dataset | None = None
     given_weights: Callable[[], dict[str, Any]] = dict  # Those that a fresh run does not draw at random.
+    rehearsal: int | None = None  # Under `search.prune`: it trains this many times fewer steps, only to be scored.
 
     @property
     def inputs(self) -> Dataset:
@@ -69,7 +75,7 @@ class Job:
             image=self.architecture.image,
             classes=self.architecture.classes,
             examples=examples,
-            optim=config.optim,
+            optim=config.optim.model_copy(update={"lr": config.optim.lr * (self.rehearsal or 1) ** RATE_EXPONENT}),
             schedule=config.schedule,
             operations=config.augment.operations,
             **step,
@@ -89,7 +95,7 @@ class Job:
     def batch_key(self) -> Hashable:
         """Equal for jobs that can train in step, as one population."""
         data = self.config.data, self.features, *self.dataset.fingerprints.values()
-        return self.static_recipe, self.epochs, data, self.config.device, self.config.devices
+        return self.static_recipe, self.steps, self.rehearsal, data, self.config.device, self.config.devices
 
     @property
     def epochs(self) -> int:
@@ -97,7 +103,8 @@ class Job:
 
     @property
     def steps(self) -> int:
-        return self.epochs * self.recipe.steps_per_epoch
+        full = self.epochs * self.recipe.steps_per_epoch
+        return max(full // self.rehearsal, min(FEWEST_REHEARSED_STEPS, full // 2), 1) if self.rehearsal else full
 
     def metrics(self, status: Status, **results: Any) -> Metrics:
         """The job's metrics.json at some point of its life."""
@@ -106,6 +113,7 @@ class Job:
             parameters=self.architecture.parameters,
             classes=self.dataset.classes,
             examples={name: len(split) if split else None for name, split in self.dataset.splits.items()},
+            rehearsal=self.rehearsal,
             **results,
         )
 

@@ -109,7 +109,8 @@ def _finish(engine: Engine, runs: Sequence[RunRecorder]) -> None:
     if not hosts.any_of([any(run.status == "running" for run in runs)])[0]:
         return
     models = [run.best or run.state.model for run in runs]
-    splits = {name: split for name, split in engine.dataset.splits.items() if split and name != "train"}
+    scored = ("validation",) if runs[0].job.rehearsal else ("validation", "test")
+    splits = {name: split for name, split in engine.dataset.splits.items() if split and name in scored}
     logits: dict[str, np.ndarray] = {name: engine.logits(split, models) for name, split in splits.items()}
     for number, run in _running(dict(enumerate(runs))).items():
         with run.isolated():

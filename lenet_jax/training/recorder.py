@@ -105,6 +105,9 @@ class RunRecorder:
             return
         dataset = job.dataset
         predictions = {n: Predictions.from_logits(s, logits[n]) for n, s in dataset.splits.items() if s and n in logits}
+        if job.rehearsal:
+            self.end("pruned", None, validation=predictions["validation"].scores(len(dataset.classes)))
+            return
         self.history.close()
         if self._writes:
             self._write_tables()
@@ -125,7 +128,10 @@ class RunRecorder:
     def end(self, status: Status, message: str | None = None, **scores: Any) -> None:
         """Write metrics.json, which marks the run as over, and tell the observer."""
         history, recipe = self.history, self.job.recipe
-        if status == "diverged":
+        if self.job.rehearsal and status in ("pruned", "diverged"):
+            # With its warm-up squeezed, a rehearsal may diverge where the full run would not.
+            status, message = "pruned", f"It had a rehearsal of {self.job.steps:,} steps. {message or ''}".strip()
+        if status in ("diverged", "pruned"):
             history.close()
         epochs, steps = divmod(history.step, recipe.steps_per_epoch)
         images = epochs * recipe.examples + steps * recipe.batch_size
@@ -145,9 +151,11 @@ class RunRecorder:
                 self._tensorboard.close()
             self._log(f"{status.capitalize()}. {message or ''}".strip())
             if self._writes:
-                if status == "diverged":
+                if status in ("diverged", "pruned"):
                     self._write_tables()
                 self.folder.write_metrics(metrics)
+                if status == "pruned":
+                    self.folder.delete_checkpoint()
         except OSError as error:
             metrics = metrics.model_copy(update={"status": "failed", "message": message or str(error)})
         self.status, self._tensorboard = metrics.status, None

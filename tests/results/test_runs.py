@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from lenet_jax.config.yaml_file import parse_yaml
+from lenet_jax.results.config_file import read_settings
+
 
 @pytest.fixture
 def month(add):
@@ -106,3 +109,22 @@ def test_labels_may_be_edited_by_hand_or_be_absent(add, cli):
         ("2027-01-02", ["7"]),
         (None, []),
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: 1\nb:\n  c: [1, 2]\nd: 1e-3",
+        "# A comment\na: &x [1]\nb: *x\n",
+        'a: "one\nb: two"\nc: 3\n',
+        "a: {b: 1,\nc: 2}\nd: 3\n",
+        "a: |\n  one\n\nb: |\n  two\n",
+        "\ufeffa: 1\r\nb: 2\r\n",
+    ],
+)
+def test_a_config_read_by_sections_equals_the_whole(tmp_path, text):
+    (tmp_path / "config.yaml").write_bytes(text.encode())
+
+    read_settings(tmp_path / "config.yaml").clear()
+
+    assert read_settings(tmp_path / "config.yaml") == parse_yaml(text.encode())

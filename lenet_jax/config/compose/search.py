@@ -56,6 +56,8 @@ class Search:
             raise UserError(
                 f"search.trials: found {settings.trials}, but {len(self.points)} are drawn already. Give the new total."
             )
+        if settings.prune != self.settings.prune:
+            raise UserError("search.prune: a search goes on as it began, so that its trials compare. Start a new one.")
         return replace(self, settings=settings)
 
     @property
