@@ -136,6 +136,17 @@ def test_a_few_strays_beside_the_data_get_the_path_to_give(tmp_path):
     assert set(blocks(Path(re.search("Give the path `(.*?)`", str(caught.value))[1]))[0].labels) == {"a", "b"}
 
 
+def test_numbered_patients_that_each_hold_the_classes_are_not_taken_for_classes(tmp_path):
+    write(tmp_path, pictures({f"{patient}/{label}": 1 for patient in range(900, 912) for label in ("ill", "well")}))
+
+    with pytest.raises(UserError, match="12 numbered folders, such as `900`, each hold `ill`, `well`") as caught:
+        source(tmp_path)
+    dataset = load(tmp_path, label_pattern=re.search("label_pattern='(.*?)'", str(caught.value))[1])
+
+    assert dataset.classes == ("ill", "well")
+    assert not {name[:3] for name in dataset.train.names} & {name[:3] for name in dataset.test.names}
+
+
 def test_a_subfolder_is_the_first_folder_below_the_class(tmp_path):
     write(tmp_path, named("a/{}.png", "a/p1/day/{}.png", "b/images/p2/{}.png", count=1))
 

@@ -6,9 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from lenet_jax.data.files.listing import Listing, in_bulk
-from lenet_jax.data.readers.pictures.by_folders import FOLDERS, label_by_folders, subfolders_of
+from lenet_jax.data.readers.pictures.by_folders import (
+    FOLDERS,
+    are_batches,
+    are_numbered,
+    label_by_folders,
+    subfolders_of,
+)
 from lenet_jax.data.readers.pictures.by_names import label_by_names, label_by_pattern
-from lenet_jax.data.readers.pictures.by_tables import are_batches, are_numbered, label_by_tables
+from lenet_jax.data.readers.pictures.by_tables import label_by_tables
 from lenet_jax.data.readers.pictures.file_tables import FileTable, UnreadableTableError, find_tables
 from lenet_jax.data.readers.pictures.labelling import Labelling, Pictures
 from lenet_jax.data.readers.pictures.masks import find_masks

@@ -10,12 +10,13 @@ import numpy as np
 
 from lenet_jax.data.files.listing import Listing
 from lenet_jax.data.readers.pictures.labelling import Labelling, Pictures
-from lenet_jax.data.readers.source import Options, Part, part_named, parts_named
+from lenet_jax.data.readers.source import Options, Part, part_named, parts_named, to_type
 from lenet_jax.errors import UserError
 from lenet_jax.text import counted, some
 
 FOLDERS = "folder"  # As `data.label_column`: take the labels from the folders, whatever tables there are.
-BATCH = re.compile(r"(.*[\W_])?(part|batch|chunk|shard|vol(ume)?|images?|imgs?|photos)[\W_]*\d+", re.IGNORECASE)
+_BATCH = re.compile(r"(.*[\W_])?(part|batch|chunk|shard|vol(ume)?|images?|imgs?|photos)[\W_]*\d+", re.IGNORECASE)
+_MANY_FOLDERS = 10
 _ASIDES = ("notes", "docs", "annotations", "labels", "scripts", "notebooks", "logs")  # With no images, not classes.
 _EXAMPLES = re.compile(r"(examples?|samples|previews?|sample(?=.))([ _-]?(images|pictures|photos))?", re.IGNORECASE)
 _NO_CLASS = re.compile(r"images?|imgs?|data|all|unknown|unlabell?ed", re.IGNORECASE)
@@ -64,6 +65,7 @@ def label_by_folders(listing: Listing, pictures: Pictures, options: Options) -> 
     splits = _splits(top)
     if list(splits) == [Part.TRAIN] and not _named_as_splits(top.filled) and options.label_column != FOLDERS:
         _check_is_no_wrapper(top, listing)
+        _check_are_no_patients(top)
     known = {name for name, _ in splits.get(Part.TRAIN, [])}
     for part, classes in splits.items():
         filled = [name for name, folder in classes if folder.all_pictures]
@@ -79,13 +81,23 @@ def label_by_folders(listing: Listing, pictures: Pictures, options: Options) -> 
     return result
 
 
+def are_batches(folders: set[str]) -> bool:
+    """Whether folders are named as `images_part_1` and `images_part_2` are."""
+    return all(map(_BATCH.fullmatch, folders))
+
+
+def are_numbered(folders: set[str]) -> bool:
+    """Whether the names of folders differ only by a number."""
+    return len({re.sub(r"\d+", "0", name.lower()) for name in folders}) == 1 < len(folders)
+
+
 def subfolders_of(pictures: Pictures, labels: np.ndarray) -> np.ndarray:
     """Where folders are not the classes: each picture's first folder that is no split, batch or wrapper."""
     result = np.full(len(pictures), "", object)
     classes = set(labels.tolist())
     for path, rows in pictures.runs:
         for name in f"{path}/".removeprefix(pictures.wrapper).split("/"):
-            if not (name in classes or BATCH.fullmatch(name) or _NO_CLASS.fullmatch(name) or parts_named(name)):
+            if not (name in classes or _BATCH.fullmatch(name) or _NO_CLASS.fullmatch(name) or parts_named(name)):
                 result[rows.start : rows.stop] = name
                 break
     return result
@@ -140,7 +152,7 @@ def _splits(top: _Folder) -> dict[Part, _Classes]:
         for child in top.filled:  # The other way round: `cats/train`, `cats/test`.
             for part, folder in _named_as_splits(child.filled):
                 splits[part].append((child.name, folder))
-    elif top.filled and all(BATCH.fullmatch(batch.name) and _holds_classes(batch) for batch in top.filled):
+    elif top.filled and all(_BATCH.fullmatch(batch.name) and _holds_classes(batch) for batch in top.filled):
         splits[Part.TRAIN] += [item for batch in top.filled for item in batch.children.items()]
     else:
         splits[Part.TRAIN] += top.children.items()
@@ -166,6 +178,18 @@ def _check_is_no_wrapper(top: _Folder, listing: Listing) -> None:
             f"`{largest.name}` holds folders of images, and {some([folder.name for folder in others])} beside it "
             f"only {counted(rest, 'image')}. {listing.advice_to_give(largest.path)} "
             f"If these are the classes, add `data.label_column={FOLDERS}`."
+        )
+
+
+def _check_are_no_patients(top: _Folder) -> None:
+    """Refuse many numbered folders that hold the same few, as in `8863/benign`. Either level could be the classes."""
+    inner = sorted({child.name for folder in top.filled for child in folder.filled})
+    is_nested = 1 < len(inner) < _MANY_FOLDERS < len(top.filled) and not any(each.pictures for each in top.filled)
+    if is_nested and are_numbered({folder.name for folder in top.filled}):
+        raise UserError(
+            f"its {len(top.filled):,} numbered folders, such as `{top.filled[0].name}`, each hold {some(inner)}. "
+            f"If those inner folders are the classes, add {to_type('label_pattern', '([^/]+)/[^/]+$')}. "
+            f"If the numbered ones are, add `data.label_column={FOLDERS}`."
         )
 
 

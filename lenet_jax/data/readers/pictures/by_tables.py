@@ -1,13 +1,12 @@
 """Labels, splits and groups from tables of files, and how they go together with class folders."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lenet_jax.data.files.listing import Listing
-from lenet_jax.data.readers.pictures.by_folders import BATCH, FOLDERS
+from lenet_jax.data.readers.pictures.by_folders import FOLDERS, are_batches, are_numbered
 from lenet_jax.data.readers.pictures.file_tables import FileTable
 from lenet_jax.data.readers.pictures.labelling import Labelling
 from lenet_jax.data.readers.pictures.matching import MISSING, Matcher
@@ -129,16 +128,6 @@ def _merged(listing: Listing, labelled: Sequence[_Matched], matcher: Matcher) ->
         missing, "row", " whose file is missing" if len(missing) == 1 else " whose files are missing"
     )
     return result
-
-
-def are_batches(folders: set[str]) -> bool:
-    """Whether folders are named as `images_part_1` and `images_part_2` are."""
-    return all(map(BATCH.fullmatch, folders))
-
-
-def are_numbered(folders: set[str]) -> bool:
-    """Whether the names of folders differ only by a number."""
-    return len({re.sub(r"\d+", "0", name.lower()) for name in folders}) == 1 < len(folders)
 
 
 def _reconciled(
