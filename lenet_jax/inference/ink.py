@@ -36,7 +36,7 @@ def _is_cropped_tight(ink: np.ndarray) -> bool:
     marks, _ = ndimage.label(ink, np.ones((3, 3)))
     if all(marks[box].shape != ink.shape for box in ndimage.find_objects(marks)):
         return False
-    return np.count_nonzero(np.unique(_rim(ndimage.label(~ink)[0]))) > 1
+    return bool(np.count_nonzero(np.unique(_rim(ndimage.label(~ink)[0]))) > 1)
 
 
 def is_dark_on_light(grey: np.ndarray) -> bool:

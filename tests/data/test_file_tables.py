@@ -243,6 +243,14 @@ def test_a_list_with_spaces_keeps_the_words_of_a_label_together(tmp_path):
     assert labels_of(lay_out(tmp_path, list_txt=text(ROWS, " "))) == EXPECTED
 
 
+@pytest.mark.parametrize("folders", [("phone", "camera"), ("part1", "part2")])
+def test_a_trained_model_settles_a_disagreement_by_its_classes(tmp_path, folders):
+    lay_out(tmp_path, in_folders(folders * 6), labels_csv=text(HEADED))
+
+    for classes in (folders, tuple(LABELS[:3])):
+        assert set(blocks(tmp_path, for_model=True, classes=classes)[0].labels) == set(classes)
+
+
 def test_one_relabelled_image_is_a_disagreement(tmp_path):
     with pytest.raises(UserError, match=r"it has `dog` for `cat/0\.png`"):
         source(lay_out(tmp_path, in_folders(LABELS), labels_csv=text([["0.png", "dog"], *ROWS[1:]])))

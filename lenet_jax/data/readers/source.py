@@ -116,12 +116,12 @@ def split_block(whole: Block, parts: np.ndarray) -> list[Block]:
 def setting(key: str, value: object) -> str:
     """A `data` key with its value, quoted as Hydra needs. A shell may need quotes around the whole."""
     text = str(value)
-    return f"data.{key}={text}" if re.fullmatch(r"[\w./:\\-]+", text, re.ASCII) else f"data.{key}='{text}'"
+    return f"data.{key}={text}" if re.fullmatch(r"[\w./:\\-]+", text, re.ASCII) else f'data.{key}="{text}"'
 
 
 def to_type(key: str, value: object) -> str:
     """Like `setting`, for a message."""
-    word = setting(key, value)
+    word = setting(key, value).replace('"', "'")
     return f'`"{word}"`' if "'" in word else f"`{word}`"
 
 

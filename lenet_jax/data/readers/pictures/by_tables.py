@@ -137,15 +137,24 @@ def _reconciled(
     both, classes = tables.is_labelled & folders.is_labelled, folders.classes()
     pairs = set(zip(tables.labels[both], folders.labels[both], strict=True))
     is_same = all(ours == theirs for ours, theirs in pairs)
+    # A trained model settles it, if it knows the classes of only one side.
+    knows_ours, knows_theirs = (
+        bool(pairs) and {pair[side] for pair in pairs} <= set(options.classes) for side in (0, 1)
+    )
+    if knows_ours and not knows_theirs:
+        return tables
     assert first.choice
     # Folders `0` to `9` are usual classes, so they yield only to a column that is headed as labels are.
     yields = are_numbered(classes) and (first.choice.sureness == Sureness.NAMED or not all(map(str.isdecimal, classes)))
-    if are_batches(classes) or (not is_same and yields and 2 * both.sum() >= folders.is_labelled.sum()):
+    wins = are_batches(classes) or (not is_same and yields and 2 * both.sum() >= folders.is_labelled.sum())
+    if wins and knows_ours == knows_theirs:
         return tables
     # A table may number the classes that the folders name.
     renaming = dict(pairs)
     is_renamed = len(pairs) == len(renaming) == len(set(renaming.values())) > 1
     agree = is_same or (is_renamed and all(ours == theirs or ours not in classes for ours, theirs in pairs))
+    if knows_theirs and not (knows_ours or agree):
+        return replace(folders, labels=folders.labels.copy())
     added = tables.is_labelled & ~folders.is_labelled
     labels = np.array([renaming.get(label, label) for label in tables.labels[added]], object)
     if not agree or (len(set(labels)) > 1 and not classes & set(labels)):

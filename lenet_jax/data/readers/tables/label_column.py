@@ -145,7 +145,9 @@ def check_one_label_each(choice: Choice) -> None:
 def _is_flag(table: Table, column: int) -> bool:
     """Whether a column holds noughts and ones, but for a slip or two, or a row of totals."""
     odd = {value for value in table.distinct(column) if value.lower() not in YES and value.lower() not in NO}
-    return not odd or (len(odd) <= 2 and np.mean([cell in odd for cell in table.cells(column)]) < 0.1)
+    return not odd or (
+        len(odd) <= 2 and 10 * sum(cell in odd for cell in table.cells(column)) < len(table.columns[column])
+    )
 
 
 def _flags(table: Table, columns: Sequence[int]) -> np.ndarray:
