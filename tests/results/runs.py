@@ -29,7 +29,7 @@ def conf_file(name):
 
 def make_config(changes=None):
     """The default config with changes such as {"optim": "adam", "optim.lr": 0.01}."""
-    changes = dict(changes or {})
+    changes = {"model": "lenet5", **(changes or {})}
     values = dict(conf_file("config"))
     for default in values.pop("defaults"):
         for group, option in default.items() if isinstance(default, dict) else ():
