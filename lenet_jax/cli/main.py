@@ -57,7 +57,7 @@ def program() -> int:
     process.take_over()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = main(sys.argv[1:])
+    code = process.with_roomy_stack(lambda: main(sys.argv[1:]))
     if code == 130:
         from lenet_jax.runtime.hosts import in_group
 

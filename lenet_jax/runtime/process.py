@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 
@@ -47,3 +47,17 @@ def more_open_files() -> Iterator[None]:
         yield
     finally:
         process.rlimit(psutil.RLIMIT_NOFILE, limits)
+
+
+def with_roomy_stack(function: Callable[[], int]) -> int:
+    """Call a function from a frame so large that Python takes one block of 1 MiB for it and all the calls below.
+
+    Python otherwise keeps frames in blocks of 16 KiB, and maps and unmaps one at each call that crosses into it. Where
+    a hot loop happens to sit at such a border, as one in jax's import can, that costs half a second.
+    """
+
+    def roomy() -> int:
+        return function()
+
+    roomy.__code__ = roomy.__code__.replace(co_stacksize=2**16)
+    return roomy()
