@@ -50,9 +50,11 @@ def mixed(
 def preview(spec: AugmentSpec, images: np.ndarray, seed: int) -> np.ndarray:
     """One augmented version of each uint8 image."""
 
+    partners = np.random.default_rng(seed).permutation(len(images))  # The images may be sorted by class.
+
     def changed(pixels: jax.Array, keys: jax.Array) -> jax.Array:
         found = augmented(spec.operations, pixels, keys)
-        return mixed(spec.operations, found, jnp.roll(found, -1, 0), keys)[0] if mixes(spec.operations) else found
+        return mixed(spec.operations, found, found[partners], keys)[0] if mixes(spec.operations) else found
 
     settings.configure()
     keys = noise.fold(np.uint32(seed), noise.AUGMENT, np.arange(len(images)))

@@ -55,7 +55,7 @@ def test_a_failing_job_harms_no_other_and_can_be_resumed(cli, full, unbroken, tm
         tiny.assert_close_run(run, alone)
 
 
-def test_a_sweep_over_traced_values_compiles_one_step_and_one_scorer(full, tmp_path, monkeypatch):
+def test_a_sweep_over_traced_values_compiles_each_program_once(full, tmp_path, monkeypatch):
     compiled, compile_one = [], programs.compiled
     monkeypatch.setattr(compiling, "_programs", OrderedDict())
     monkeypatch.setattr(programs, "compiled", lambda *arguments: compiled.append(1) or compile_one(*arguments))
@@ -63,7 +63,7 @@ def test_a_sweep_over_traced_values_compiles_one_step_and_one_scorer(full, tmp_p
 
     runs = tiny.train(tmp_path, full, "--multirun", *swept)
 
-    assert len(compiled) == 2
+    assert len(compiled) == 3  # The step, the scorer, and the start of the optimizer.
     assert len({tiny.weights(run)["3.kernel"].tobytes() for run in runs}) == 16
 
 
