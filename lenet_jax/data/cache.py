@@ -1,5 +1,6 @@
 """Decoding once. An entry is one file: the raw images, followed by a zip of everything else about them."""
 
+import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +21,7 @@ from lenet_jax.data.readers.tables.rows import TEXT_TABLES
 from lenet_jax.data.scratch import NoRoomError, mapped, scratch_file
 from lenet_jax.files import cache_folder, replacing
 
-VERSION = 6  # Raise it when a reader or the decoder changes its result.
+VERSION = 7  # Raise it when a reader or the decoder changes its result.
 _ARRAYS = ("labels", "parts", "hashes", "moments", "signatures", "copies", "subfolders", "column")
 _CHECKED_BYTES = 2**29
 
@@ -118,8 +119,8 @@ def _read(path: Path) -> Collection | None:
         facts = json.loads(index.read("facts.json"))
         promised = facts.pop("images")
         images = mapped(file, tuple(promised["shape"]))
-        if index.testzip() is None and _checksum(images) == promised["checksum"]:
-            facts |= {name: np.lib.format.read_array(index.open(name)) for name in _ARRAYS}
+        if _checksum(images) == promised["checksum"]:
+            facts |= {name: np.lib.format.read_array(io.BytesIO(index.read(name))) for name in _ARRAYS}
             return Collection(images=images, **facts)
     return None
 

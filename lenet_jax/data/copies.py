@@ -25,6 +25,7 @@ _SIGNS = np.stack([np.ones(LENGTH), MIRROR]).astype(np.int8)
 # A copy's distance, as a share of the distance to other neighbours, is at most _SLOPE times the latter, within bounds.
 _SLOPE, _TIGHTEST, _LOOSEST = 0.4, 0.18, 0.45
 _HALVINGS, _ALWAYS = 12, 0.09
+_BURST_SAMPLE = 1024
 _MOST_THREADS = 4
 _INDEX_BITS, _PROJECTION_BITS = 26, 17
 
@@ -35,13 +36,13 @@ def near_copies(hashes: np.ndarray, signatures: np.ndarray, labels: np.ndarray) 
     _, first, distinct = np.unique(hashes, return_index=True, return_inverse=True)
     labels = labels[first]
     class_sizes = np.bincount(labels[labels >= 0])
+    signatures, classes = signatures[first], max(1, int(np.count_nonzero(class_sizes)))
     # The neighbour that tells how crowded a picture's surroundings are: past its copies, but within its class.
-    reference = np.clip(
-        len(first) // max(1, int(np.count_nonzero(class_sizes))) // 3, _NEAREST_REFERENCE, _FARTHEST_REFERENCE
-    )
+    reference = min(max(len(first) // classes // 3, _NEAREST_REFERENCE), _FARTHEST_REFERENCE)
     # On a busy machine, BLAS's own threads would make these small products ten times as slow.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as threads:
-        groups = joined(len(first), *_close_pairs(signatures[first], int(reference), threads))
+        bursts = threads.submit(_long_bursts, signatures, classes)
+        groups = joined(len(first), *np.hstack([_close_pairs(signatures, reference, threads), bursts.result()]))
     look_alike = np.isin(groups, _most_of_a_class(groups, labels, class_sizes))
     return np.where(look_alike, np.arange(len(first)), groups)[distinct]
 
@@ -82,6 +83,28 @@ def _close_pairs(signatures: np.ndarray, reference: int, threads: Executor) -> n
         close = distances < np.minimum(limits[first], limits[second])
         first, second, distances = first[close], second[close], distances[close]
     return np.stack([first, second])
+
+
+def _long_bursts(signatures: np.ndarray, classes: int) -> np.ndarray:
+    """Rows [2, pairs] that join the frames of bursts so long that all of a frame's near neighbours are in its burst.
+
+    Such a burst shows even in a sample: some number of neighbours are copies, as seen from twice as many.
+    """
+    sample = signatures[:_BURST_SAMPLE].astype(np.float32)
+    ranks = np.arange(2, min(len(sample) // classes, len(sample) - 1) // 2 + 1)
+    distances = _distances(sample, sample)
+    nearest = np.sort(distances, axis=1)
+    limits = _limit(nearest[:, 2 * ranks].astype(np.float64))
+    reaches = np.where(nearest[:, ranks] < limits, limits, np.inf).min(axis=1, initial=np.inf)
+    pairs, found = [np.empty((2, 0), np.int64)], np.isinf(reaches)
+    pieces = _in_pieces(signatures, axis=0, size=_DISTANCES_AT_ONCE // LENGTH)
+    while not found.all():
+        anchor = found.argmin()
+        away = np.concatenate([_distances(piece.astype(np.float32), sample[anchor, None])[:, 0] for piece in pieces])
+        frames = np.flatnonzero(away < reaches[anchor])
+        pairs.append(np.stack([frames, np.full_like(frames, anchor)]))
+        found |= distances[anchor] < reaches[anchor]
+    return np.hstack(pairs)
 
 
 def _leaves(signatures: np.ndarray, tree: int) -> np.ndarray:
@@ -128,8 +151,8 @@ def _limits_among(signatures: np.ndarray, sample: np.ndarray, rank: int) -> np.n
     nearest = np.partition(_distances(signatures.astype(np.float32), sample), further, axis=1)[:, : further + 1]
     near, far = np.sort(nearest, axis=1)[:, [min(rank, further), further]].astype(np.float64).T
     # Pictures that vary in only a few ways, such as the letters of one font, come close by chance. It shows in that
-    # twice as many neighbours lie much further out. So the distance
-    # is shrunk by that ratio, until no neighbour is to be expected within it.
+    # twice as many neighbours lie much further out. So the distance is shrunk by that ratio, again and again, until
+    # no neighbour is to be expected within it.
     by_chance = near * (near / np.maximum(far, 1)) ** _HALVINGS
     loose = _limit(near)
     return np.stack([np.minimum(loose, np.maximum(by_chance, (_ALWAYS * UNIT) ** 2)), loose], axis=1)

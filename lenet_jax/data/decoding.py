@@ -13,13 +13,13 @@ from lenet_jax.config.shapes import Shape
 from lenet_jax.data.files.entries import Entry
 from lenet_jax.data.pixels.arrays import has_alpha
 from lenet_jax.data.pixels.fitting import Fitted, Fitter
-from lenet_jax.data.pixels.ranges import Kind, Levels, Scale, choose_scale, sound_extremes
+from lenet_jax.data.pixels.ranges import Kind, Levels, Scale, choose_scale, sound_extremes, too_faint
 from lenet_jax.data.pixels.sizing import PHOTO_SIDE, choose_fit, choose_shape
 from lenet_jax.data.readers.source import Options
 from lenet_jax.data.scratch import append, check_room, pieces
 from lenet_jax.errors import UserError, located
 from lenet_jax.progress import Track
-from lenet_jax.text import counted
+from lenet_jax.text import counted, some
 
 _SAMPLED_FILES = 16
 _MEASURED_VALUES = 2**25  # Of a larger array, evenly spaced images decide the range.
@@ -86,7 +86,13 @@ def decode_files(
     guess = suiting(originals, levels, np.ones(len(originals), bool))
     decoded = _write(fit_files(files, guess), len(files), guess, store, track)
     refused = not options.skip_unreadable and not decoded.originals[:, 0].all()
-    if refused or (fitter := suiting(decoded.originals, decoded.levels, training)) == guess:
+    fitter = guess if refused else suiting(decoded.originals, decoded.levels, training)
+    if options.range is None and fitter.scale == Scale() and not refused and (faint := too_faint(decoded.levels)).any():
+        raise UserError(
+            f"most images have 8 bits, but {some([files[row].name for row in np.flatnonzero(faint)])} have 16, of "
+            "which they use few. Convert them, or set `data.range=full` to take them as they are."
+        )
+    if fitter == guess:
         return decoded
     store.seek(0)
     store.truncate()

@@ -14,6 +14,7 @@ from lenet_jax.errors import UserError
 from lenet_jax.text import counted
 
 LEAST_SUBFOLDERS = 10
+_SUBFOLDERS_WORTH_A_HINT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +49,23 @@ def find_groups(collection: Collection, spec: DataSpec) -> Groups:
         notes.append(f"Found {counted(len(np.unique(keys[named])), 'group')} by {what}{others}.")
     if notes:
         notes.append("Drawn splits keep each group on one side; `data.group=none` turns that off.")
+    if spec.group == "auto" and rule == "copies" and _fewest_subfolders(collection) >= _SUBFOLDERS_WORTH_A_HINT:
+        notes.append("If each subfolder holds one patient, object or session, add `data.group=folder`.")
     return Groups(rule, copies, copies, " ".join(notes))
 
 
 def _automatic(collection: Collection, spec: DataSpec) -> str:
     if spec.name in NAMED:
         return "none"
+    return "folder" if _fewest_subfolders(collection) >= LEAST_SUBFOLDERS else "copies"
+
+
+def _fewest_subfolders(collection: Collection) -> int:
+    """In any one class of the training split."""
     inside = (collection.subfolders >= 0) & (collection.parts == Part.TRAIN)
     classes = len(collection.classes)
     pairs = np.unique(collection.subfolders[inside].astype(np.int64) * classes + collection.labels[inside])
-    return "folder" if np.bincount(pairs % classes, minlength=classes).min() >= LEAST_SUBFOLDERS else "copies"
+    return int(np.bincount(pairs % classes, minlength=classes).min())
 
 
 def _keys(collection: Collection, rule: str) -> tuple[np.ndarray, str]:

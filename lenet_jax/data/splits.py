@@ -42,7 +42,7 @@ def split_rows(collection: Collection, spec: DataSpec, groups: np.ndarray, seen:
             )
     if spec.seed and not (wanted or spec.folds or spec.limit_train or spec.limit_test):
         raise UserError("`data.seed` has no effect, because no split is drawn. To vary the training, use `seed`.")
-    seen = np.isin(groups, groups[seen])
+    seen = np.isin(groups, groups[seen]) if seen.any() else seen
     staying = seen if spec.group == "none" else seen | _shared_with_given(groups, rows)
     rows |= _hold_out(collection, rows[Part.TRAIN], wanted, spec, groups, staying)
     for part in (Part.VALIDATION, Part.TEST):

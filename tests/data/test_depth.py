@@ -203,3 +203,23 @@ def test_a_full_range_takes_arrays_in_any_full_range(scale, form):
     (fitted,) = Fitter(Shape(28, 28, 1), "crop", scale).arrays(form[..., None])
 
     assert np.array_equal(fitted.pixels[..., 0], X)
+
+
+@pytest.mark.parametrize(("dtype", "filler"), [("i2", -32768), ("f4", -9999), ("f4", -3.4e38)])
+def test_a_border_that_marks_no_data_does_not_stretch_the_range(tmp_path, dtype, filler):
+    values = X.astype(dtype) - 100
+    values[:, :3] = values[:6] = filler
+
+    dataset, images = loaded(tmp_path, list(map(tiff, values)))
+
+    assert dataset.preprocessing.range == (-100, 155)
+    assert np.array_equal(images[6:, 3:, :, 0], X[6:, 3:])
+    assert not images[:, :3].any()
+
+
+def test_a_faint_deep_file_among_bytes_is_refused_by_name(tmp_path):
+    files = [*map(encoded, X[:-1]), encoded(X[-1] * np.uint16(16))]
+
+    with pytest.raises(UserError, match=r"`1/59.tif` have 16.*data.range=full"):
+        loaded(tmp_path, files)
+    assert loaded(tmp_path, files, range="full")[1][-1].max() == 16

@@ -139,7 +139,7 @@ def test_ten_subfolders_in_every_class_are_groups(tmp_path):
     assert (dataset.spec.group, sides(dataset, r"patient(\d+)")) == ("folder", 1)
     assert "20 groups by subfolder" in " ".join(dataset.findings)
     assert "data.group=none" in " ".join(dataset.findings)
-    assert fewer.spec.group == "copies"
+    assert (fewer.spec.group, "data.group=folder" in " ".join(fewer.findings)) == ("copies", True)
     assert sides(load(tmp_path / "nine", group="folder"), r"patient(\d+)") == 1
     assert sides(load(tmp_path / "ten", group="none"), r"patient(\d+)") == 3
 
@@ -212,3 +212,13 @@ def test_the_letters_of_one_font_are_not_copies():
         images.append(np.asarray(picture.rotate(random.uniform(-20, 20), Image.Resampling.BILINEAR).reduce(4)))
 
     assert share_grouped(load_arrays((np.array(images), np.arange(240) % 3))) < 0.12
+
+
+@pytest.mark.parametrize("frames", [60, 300])
+def test_the_frames_of_a_long_still_video_stay_on_one_side(frames):
+    stills = np.array([np.asarray(scene) // 2 for scene in scenes(12, size=(16, 12))]).repeat(frames, axis=0)
+    videos = np.arange(len(stills)) // frames
+
+    dataset = load_arrays((stills + noise(len(stills), (12, 16, 3)) // 24, videos % 2))
+
+    assert sum(len(set(videos[split.rows])) for split in dataset.splits.values()) == 12

@@ -31,7 +31,7 @@ CleanUp = Callable[["Image"], tuple["Image", object]]
 It may raise `UserError` to refuse a picture. It and its remarks must pickle, because it may run in another process.
 """
 
-Payload = str | bytes | UserError  # A file's path, its content, or why it could not be fetched.
+Payload = tuple[str, int] | bytes | UserError  # A file's path and size, its content, or why it could not be fetched.
 
 # A JPEG is decoded alike for any size up to this, so that its identity, and so its split, is not moved by `data.size`.
 _DECODED_SIDE = 256
@@ -129,16 +129,17 @@ class Fitter:
 
 
 def _content(payload: Payload) -> bytes | UserError:
-    if not isinstance(payload, str):
+    if not isinstance(payload, tuple):
         return payload
+    path, size = payload
     try:
         # A file object would take a third as long as decoding a small picture.
-        file = os.open(payload, _READ_BYTES)
+        file = os.open(path, _READ_BYTES)
         try:
-            content = []
-            while piece := os.read(file, 2**16):
-                content.append(piece)
-            return b"".join(content)
+            content = b""
+            while len(content) < size and (piece := os.read(file, size - len(content))):
+                content += piece
+            return content
         finally:
             os.close(file)
     except OSError as error:

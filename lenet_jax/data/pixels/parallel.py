@@ -57,7 +57,7 @@ def _payload(file: Entry) -> Payload:
     if file.size > MAX_FILE_BYTES:
         return UserError(f"it is past the limit of {MAX_FILE_BYTES:,} bytes for an image")
     if isinstance(file.source, str):
-        return file.source
+        return file.source, file.size
     try:
         with file.open() as stream:
             return stream.read(file.size)

@@ -117,7 +117,8 @@ def as_bytes(samples: np.ndarray, by: Range) -> np.ndarray:
     black, white = by
     if samples.dtype == np.uint8 and by == BYTES:
         return samples
-    scaled = (samples - np.float32(black) if black else samples) * np.float32(255 / (white - black))
+    with np.errstate(over="ignore"):
+        scaled = (samples - np.float32(black) if black else samples) * np.float32(255 / (white - black))
     return scaled.round().clip(0, 255).astype(np.uint8)
 
 
@@ -130,7 +131,7 @@ def content_of(samples: np.ndarray, scaled: np.ndarray, by: Range) -> np.ndarray
 
 def sound_extremes(images: np.ndarray) -> np.ndarray:
     """The darkest and the lightest value [count, 2] of each image, without its lone dead and hot pixels."""
-    images = images.astype(np.float32)
+    images = _without_filler(images.astype(np.float64))
     values = images.reshape(len(images), -1)
     if min(images.shape[1:3]) < 2:
         return np.stack([values.min(axis=1), values.max(axis=1)], axis=1)
@@ -139,6 +140,15 @@ def sound_extremes(images: np.ndarray) -> np.ndarray:
     middle = np.maximum(least[:, :, 1:], least[:, :, :-1]), np.minimum(most[:, :, 1:], most[:, :, :-1])
     low, high = np.maximum(*middle).min(axis=(1, 2, 3)), np.minimum(*middle).max(axis=(1, 2, 3))
     return _without_outliers(values, np.minimum(low, high), np.maximum(low, high))
+
+
+def _without_filler(images: np.ndarray) -> np.ndarray:
+    """Scans and maps mark where there is no data by one value, such as -9999, that lies far below all others."""
+    axes = 1, 2, 3
+    lowest, highest = images.min(axes, keepdims=True), images.max(axes, keepdims=True)
+    second = np.where(images > lowest, images, highest).min(axes, keepdims=True)
+    is_filler = (second - lowest > _OUTLYING * (highest - second)) & (highest > second)
+    return np.maximum(images, np.where(is_filler, second, lowest))
 
 
 def _without_outliers(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -161,7 +171,14 @@ def choose_scale(levels: np.ndarray, extremes: np.ndarray, wanted: Range | None,
     return Scale(wanted or _measured_range(found, extremes[own]), depth)
 
 
+def too_faint(levels: np.ndarray) -> np.ndarray:
+    """Which rows of `Levels` are 16-bit images that their full range would leave almost black."""
+    return (levels[:, 0] == Kind.UINT16) & (levels[:, 2] > 0) & (_FAINTEST * levels[:, 2] < FULL_RANGES[2][1])
+
+
 def _measured_range(found: Levels, extremes: np.ndarray) -> Range:
+    varied = extremes[:, 0] < extremes[:, 1]  # A blank image may be all filler.
+    extremes = extremes[varied] if varied.any() else extremes
     low = np.quantile(extremes[:, :1], _RARE, axis=0, method="higher")
     high = np.quantile(extremes[:, 1:], 1 - _RARE, axis=0, method="lower")
     black, white = _without_outliers(extremes.reshape(1, -1), np.minimum(low, high), np.maximum(low, high))[0]
