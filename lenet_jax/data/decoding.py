@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import IO
 
 import numpy as np
@@ -89,7 +89,7 @@ def decode_files(
     fitter = guess if refused else suiting(decoded.originals, decoded.levels, training)
     if options.range is None and fitter.scale == Scale() and not refused and (faint := too_faint(decoded.levels)).any():
         raise UserError(
-            f"most images have 8 bits, but {some([files[row].name for row in np.flatnonzero(faint)])} have 16, of "
+            f"most images have 8 bits, but {some([file.name for file in compress(files, faint)])} have 16, of "
             "which they use few. Convert them, or set `data.range=full` to take them as they are."
         )
     if fitter == guess:

@@ -37,7 +37,7 @@ def fit_into(fitted: Fitted, row: int, raster: Raster, fitter: Fitter, by: Range
     if picture is None:
         one = fitter.shape._replace(channels=1)
         bands = [fit_picture(Image.fromarray(band), one, fitter.fit) for band in np.moveaxis(pixels, 2, 0)]
-        fitted.pixels[row] = np.dstack(bands)
+        fitted.pixels[row] = np.dstack(list(map(np.asarray, bands)))
         return pixels
     if fitter.clean_up:
         picture, fitted.remarks[row] = fitter.clean_up(picture.copy())
