@@ -105,7 +105,7 @@ def _scale(levels: np.ndarray, extremes: np.ndarray, options: Options, in_files:
 
 def _fitter(originals: np.ndarray, training: np.ndarray, scale: Scale, options: Options) -> Fitter:
     shape = choose_shape(originals[training], options.size, options.channels, options.fit, options.photo_side)
-    return Fitter(shape, options.fit or choose_fit(originals, shape), scale, describes=True)
+    return Fitter(shape, options.fit or choose_fit(originals, shape, options.photo_side), scale, describes=True)
 
 
 def _write(batches: Iterable[Fitted], count: int, fitter: Fitter, store: IO[bytes], track: Track) -> Decoded:

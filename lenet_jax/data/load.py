@@ -120,8 +120,8 @@ def _seen_before(collection: Collection, options: Options, before: TrainedOn) ->
 def _choices_note(chosen: dict[str, Any], by: Preprocessing) -> str:
     """What `auto` chose, if it is more than taking the pictures as they are."""
     words = []
-    if chosen.get("fit") == "pad":
-        words.append(f"`data.fit=pad` at {by.height}x{by.width}, so that no picture is cut")
+    if chosen.get("fit") in ("pad", "stretch"):
+        words.append(f"`data.fit={by.fit}` at {by.height}x{by.width}, so that no picture is cut")
     if "channels" in chosen and by.channels not in (1, 3):
         words.append(f"`data.channels={by.channels}`, one for each page or band")
     if "range" in chosen and by.range not in FULL_RANGES:

@@ -29,17 +29,21 @@ FOR_MANY = [{"name": "mobilenet_v3"}, {"name": "colours", "scale": 0.25}]
 ONLY_PRETRAINED = {f"model.{key}" for key in ("backbones", "weights", "size", "finetune", "penalty", "backbone_factor")}
 
 
-def pretrained_training(model: dict[str, Any]) -> Sections:
+def pretrained_training(model: dict[str, Any], settings: dict[str, Any]) -> Sections:
     """How backbones and a head are trained, unless the user says otherwise."""
     if model.get("weights") == "none":
         return {"data": {"normalize": "unit"}}
     tunes = bool(model.get("finetune"))
+    augment, train = (
+        section if isinstance(section := settings.get(name), dict) else {} for name in ("augment", "train")
+    )
+    cached = not (tunes or augment.get("operations") or train.get("views", 1) != 1)
     operations = [{"type": "flip"}, {"type": "zoom", "amount": 0.25, "squeeze": 0.1}, {"type": "shift", "pixels": 16}]
     return {
         "data": {"normalize": "unit"},
         "optim": {"name": "adam", "lr": 0.003 if tunes else 0.03, "momentum": 0.9, "beta2": 0.999, "epsilon": 1e-8},
         "augment": {"name": "finetune", "operations": operations} if tunes else {"name": "none", "operations": []},
-        "train": {"loss": "squared", "epochs": 8 if tunes else 30, "batch_size": 16 if tunes else 64},
+        "train": {"loss": "squared", "epochs": 30 if cached else 8, "batch_size": 64 if cached else 16},
     }
 
 

@@ -35,7 +35,7 @@ def starting_point(settings: dict[str, Any], explicit: set[str], planner: Planne
     if not _has_backbones(model):
         model = (sections or recipe).get("model", model)
     if _has_backbones(model):
-        recipe |= pretrained_training(model)
+        recipe |= pretrained_training(model, settings)
     # A group that the user chose stays whole.
     recipe = {name: values for name, values in recipe.items() if not (name in explicit and "name" in values)}
     return {name: recipe.get(name, {}) | sections.get(name, {}) for name in recipe | sections}

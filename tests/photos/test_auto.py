@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lenet_jax.config.shapes import Shape
-from lenet_jax.data.pixels.sizing import choose_shape
+from lenet_jax.data.pixels.sizing import choose_fit, choose_shape
 from lenet_jax.runner import recipes
 from lenet_jax.runner.plan import Planner
 from lenet_jax.runner.starting_point import requested
@@ -100,3 +100,9 @@ def test_photos_keep_their_proportions_and_are_never_enlarged(sizes, expected):
     originals = np.array([(*size, 3) for size in sizes])
 
     assert choose_shape(originals, None, None, None, 224) == Shape(*expected, 3)
+
+
+def test_photos_of_mixed_proportions_are_stretched_for_a_backbone():
+    originals, shape = np.array([(300, 400, 3), (400, 300, 3)]), Shape(224, 224, 3)
+
+    assert (choose_fit(originals, shape, 224), choose_fit(originals, shape)) == ("stretch", "pad")

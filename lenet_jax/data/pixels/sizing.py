@@ -30,10 +30,11 @@ def is_photo(shape: Shape) -> bool:
     return area >= SMALLEST_PHOTO**2 if shape.channels == 3 else shape.channels == 1 and area > LARGEST_KEPT**2
 
 
-def choose_fit(originals: np.ndarray, shape: Shape) -> Fit:
-    """Crop if that cuts little from every picture, or else pad. Neither distorts."""
+def choose_fit(originals: np.ndarray, shape: Shape, photo_side: int | None = None) -> Fit:
+    """Crop if that cuts little from every picture, or else pad. A pretrained backbone does better with a stretch."""
+    whole: Fit = "stretch" if photo_side and is_photo(shape) else "pad"
     ratios = originals[:, 1] / originals[:, 0] * (shape.height / shape.width)
-    return "crop" if np.minimum(ratios, 1 / ratios).min() >= LEAST_KEPT_BY_CROP else "pad"
+    return "crop" if np.minimum(ratios, 1 / ratios).min() >= LEAST_KEPT_BY_CROP else whole
 
 
 def _channels(bands: np.ndarray) -> int:
