@@ -44,15 +44,23 @@ def test_the_published_backbones_give_pytorchs_features(name, monkeypatch, tmp_p
 
 
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
-def test_a_depthwise_convolution_equals_a_grouped_one(size, stride):
+def test_a_depthwise_convolution_and_its_gradients_equal_a_grouped_one(size, stride):
     random = np.random.default_rng(size)
     x, kernel = random.normal(size=(2, 8, 11, 4)).astype("f"), random.normal(size=(size, size, 1, 4)).astype("f")
 
-    found = jax.jit(DepthwiseConv(True, size, stride).apply)({"params": {"kernel": kernel}}, x)
+    def ours(x, kernel):
+        return DepthwiseConv(True, size, stride).apply({"params": {"kernel": kernel}}, x)
 
-    padding, axes = [(size // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
-    expected = jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, None, None, axes, 4)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    def grouped(x, kernel):
+        padding, axes = [(size // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
+        return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, None, None, axes, 4)
+
+    def with_gradients(function):
+        y, backward = jax.vjp(function, x, kernel)
+        return y, *backward(jax.numpy.sin(y))
+
+    for found, expected in zip(*(jax.jit(with_gradients, static_argnums=0)(f) for f in (ours, grouped)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("zoom", "box"), [(1, (0, 0, 40, 24)), (2, (10, 6, 30, 18))])

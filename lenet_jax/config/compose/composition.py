@@ -55,10 +55,7 @@ class Composition:
             raise UserError(f"{own or 'config'}: {' '.join(reason.split())}") from None
         for dotted in self._for_other_options:
             _drop_if_unsuited(tree, *dotted.split(".", 1))
-        # `model=auto` leaves the choice open.
-        chosen = {
-            group: file for group, file in self._lists.chosen.items() if file != str(CONF / "model" / "auto.yaml")
-        }
+        chosen = {group: file for group, file in self._lists.chosen.items() if group not in self._lists.left_open}
         self.raw = RawConfig(tree, chosen | self._origins)
 
     def _load(self, name: str) -> Loaded | None:

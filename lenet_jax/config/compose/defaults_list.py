@@ -35,6 +35,8 @@ class DefaultsLists:
         self.groups = groups(config_dir)
         self.chosen: dict[str, str] = {}
         """The groups that are chosen so far, each with its file if that is the user's."""
+        self.left_open: set[str] = set()
+        """Those of them whose choice is `auto`."""
         self.typed = frozenset(choice.key for choice in choices if not choice.origin)
         self._choices, self._dir, self._main = choices, config_dir, main
         self._aliases: dict[str, Included] = {}
@@ -90,6 +92,8 @@ class DefaultsLists:
         if not (isinstance(choice, list) or choice == "???" or "${" in str(choice)):  # Those are Hydra's to read.
             choice = "null" if choice is None else str(choice)
             option = find(group, choice, self._dir, beside)
+            if group not in self.chosen and option == CONF / group / "auto.yaml":
+                self.left_open.add(group)
             self.chosen.setdefault(group, "" if isinstance(option, str) or CONF in option.parents else str(option))
             choice = choice if choice in options(group, self._dir) else self.alias(self._in_group(group, option))
         return {f"override /{group}": choice}

@@ -9,10 +9,10 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from lenet_jax.config.backbones import FROZEN
+from lenet_jax.models.pretrained.depthwise import depthwise, depthwise_with_gradient
 
 zeros, ones = nn.initializers.zeros_init(), nn.initializers.ones_init()
 
@@ -56,23 +56,13 @@ class Conv(Part):
 
 
 class DepthwiseConv(Part):
-    """A sum of shifted copies, which a CPU runs nine times as fast as XLA's grouped convolution."""
-
     size: int
     stride: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        _, height, width, channels = x.shape
-        kernel = self.weight("kernel", nn.initializers.he_normal(), self.size, self.size, 1, channels)
-        margin, step = (self.size // 2,) * 2, self.stride
-        # Without the barrier, XLA computes the input again for each copy.
-        x = lax.optimization_barrier(jnp.pad(x, ((0, 0), margin, margin, (0, 0))))
-        terms = [
-            lax.slice(x, (0, i, j, 0), (len(x), i + height, j + width, channels), (1, step, step, 1)) * kernel[i, j]
-            for i, j in np.ndindex(self.size, self.size)
-        ]
-        return sum(terms[1:], terms[0])
+        kernel = self.weight("kernel", nn.initializers.he_normal(), self.size, self.size, 1, x.shape[-1])
+        return (depthwise_with_gradient if self.trains else depthwise)(x, kernel, self.stride)
 
 
 class FixedBatchNorm(Part):
