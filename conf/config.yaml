@@ -15,6 +15,7 @@ train:
   average: null
   patience: null
   views: 1
+  calibrate: true
   precision: float32
   deterministic: false
   init_from: null

@@ -13,7 +13,7 @@ import numpy as np
 from lenet_jax.data.pixels.fitting import conversion_notes
 from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded
-from lenet_jax.inference.classifier import Classifier
+from lenet_jax.inference.classifier import Classifier, softmax
 from lenet_jax.inference.objects import read_objects
 from lenet_jax.results.comparison import compare
 from lenet_jax.results.folder import RunFolder, trained_on
@@ -64,6 +64,11 @@ class Run:
         return self._classifier.stored.classes
 
     @property
+    def temperature(self) -> float:
+        """What calibration divides the module's outputs by."""
+        return self._classifier.stored.temperature
+
+    @property
     def module(self) -> "nn.Module":
         """The model as a Flax module, for `run.module.apply(run.variables, run.normalize(images))`."""
         return self._classifier.stored.architecture.module
@@ -82,17 +87,21 @@ class Run:
 
     def predict(self, images: Any) -> np.ndarray:
         """A label for each image: a whole number if all class names are, or else the name. None for a blank page."""
-        probabilities = self._probabilities(images)
+        logits = self._logits(images)
         numbers = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in self.classes)
-        labels = np.array(self.classes, np.int64 if numbers else np.str_)[probabilities.argmax(axis=1)]
-        if (unlabelled := np.isnan(probabilities[:, 0])).any():
+        labels = np.array(self.classes, np.int64 if numbers else np.str_)[logits.argmax(axis=1)]
+        if (unlabelled := np.isnan(logits[:, 0])).any():
             labels = labels.astype(object)
             labels[unlabelled] = None
         return labels
 
     def probabilities(self, images: Any) -> np.ndarray:
         """float32 [images, classes], for one or many arrays, PIL images or paths. NaN for a blank page."""
-        return self._probabilities(images)
+        return softmax(self._logits(images))
+
+    def logits(self, images: Any) -> np.ndarray:
+        """What `probabilities` is the softmax of: the network's outputs, divided by `temperature`."""
+        return self._logits(images)
 
     def evaluate(self, data: Any, labels: Any = None, **reading: Any) -> "Evaluation":
         """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels.
@@ -136,13 +145,13 @@ class Run:
             raise UserError(f"{self._path}: this is a model alone, with no record of training. Load its run folder.")
         return RunFolder(self._path)
 
-    def _probabilities(self, images: Any) -> np.ndarray:
+    def _logits(self, images: Any) -> np.ndarray:
         parts, problems, done = [np.empty((0, len(self.classes)), np.float32)], [], 0
         conversions = Counter[str]()
         for batch in read_objects(images, self._classifier.fitter):
             conversions += batch.conversions
             problems += [f"image {done + row} ({error})" for row, error in batch.errors.items()]
-            parts.append(self._classifier.probabilities(batch))
+            parts.append(self._classifier.logits(batch))
             done += len(batch.pixels)
         for line in conversion_notes(conversions):
             warnings.warn(line, stacklevel=3)

@@ -14,7 +14,7 @@ from lenet_jax.cli.terminal import note, track
 from lenet_jax.data.pixels.fitting import conversion_notes
 from lenet_jax.errors import UserError
 from lenet_jax.files import expanded
-from lenet_jax.inference.classifier import Classifier
+from lenet_jax.inference.classifier import Classifier, softmax
 from lenet_jax.inference.cleanup import CleanUpTally
 from lenet_jax.inference.inputs import Batch, read_paths
 from lenet_jax.inference.submission import find_submission
@@ -69,7 +69,7 @@ def _paths(words: Sequence[str]) -> Iterator[str]:
 
 
 def _answers(batch: Batch, classifier: Classifier, top: int) -> Iterator[Answer]:
-    probabilities = classifier.probabilities(batch.fitted)
+    probabilities = softmax(classifier.logits(batch.fitted))
     likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
     shares = np.take_along_axis(probabilities, likeliest, axis=1).astype(float).round(7).tolist()
     for row, name in enumerate(batch.names):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from lenet_jax.cli import tables
 from lenet_jax.cli.terminal import note, say
+from lenet_jax.results.diagnosis import diagnosis
 from lenet_jax.results.folder import REPORT, RunFolder, headline_split
 from lenet_jax.runner.outcome import Outcome
 from lenet_jax.text import command
@@ -36,6 +37,8 @@ def _show_run(run: RunFolder, seconds: float) -> None:
     if split := headline_split(predictions):
         matrix = predictions[split].matrix(len(metrics.classes))
         tables.show_scores(getattr(metrics, split), matrix, metrics.classes, split.capitalize())
+    for sentence in diagnosis(run):
+        note(sentence, style="yellow")
     if metrics.best_epoch:
         say(f"Kept the weights of epoch {metrics.best_epoch} of {metrics.epochs}, the best on validation.")
     spent = metrics.seconds

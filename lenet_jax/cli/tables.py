@@ -8,7 +8,7 @@ import numpy as np
 from lenet_jax.cli.terminal import note, out, say
 from lenet_jax.results.columns import aligned, shown
 from lenet_jax.results.metrics import Scores
-from lenet_jax.results.wording import confusion_rows, headline_scores, never_predicted
+from lenet_jax.results.wording import confusion_rows, headline_scores, interval_sentence, never_predicted
 from lenet_jax.text import counted
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def show_scores(scores: Scores, matrix: np.ndarray, classes: Sequence[str], titl
     _heading(f"{title} ({counted(int(matrix.sum()), 'image')})")
     shares = [[name, f"{share:.2%}"] for name, share in headline_scores(scores, matrix).items()]
     say("\n".join([*aligned([*shares, ["Loss", f"{scores.loss:.4f}"]], "<>", None)[0], ""]))
+    say(f"{interval_sentence(matrix)}\n")
     if len(classes) <= MAX_MATRIX_CLASSES:
         _show_matrix(matrix, classes)
     elif matrix.trace() < matrix.sum():

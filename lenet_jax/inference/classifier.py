@@ -22,17 +22,18 @@ class Classifier:
 
     @cached_property
     def scorer(self) -> Callable[[np.ndarray], np.ndarray]:
-        """From prepared images to logits."""
+        """From prepared images to calibrated logits."""
         from lenet_jax.models.scoring import Scorer
 
-        return Scorer(self.stored.architecture, self.stored.weights, self.stored.preprocessing, self.stored.views)
+        stored = self.stored
+        return Scorer(stored.architecture, stored.weights, stored.preprocessing, stored.views, stored.temperature)
 
-    def probabilities(self, batch: Fitted) -> np.ndarray:
+    def logits(self, batch: Fitted) -> np.ndarray:
         """[count, classes], with NaN for an input that has an error."""
         sound = np.array([row not in batch.errors for row in range(len(batch.pixels))])
         result = np.full((len(sound), len(self.stored.classes)), np.nan, np.float32)
         if sound.any():
-            result[sound] = softmax(self.scorer(batch.pixels[sound]))
+            result[sound] = self.scorer(batch.pixels[sound])
         return result
 
 

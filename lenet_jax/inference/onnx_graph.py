@@ -24,7 +24,8 @@ def to_onnx(model: StoredModel) -> onnx.ModelProto:
     def logits(pixels: jax.Array) -> jax.Array:
         images = jnp.concatenate(image_views(normalised(pixels, normalisation(model.preprocessing)), model.views))
         each = forward(architecture, architecture.variables(model.weights), images)[0]
-        return each if model.views == 1 else each.reshape(model.views, -1, classes).mean(0)
+        mean = each if model.views == 1 else each.reshape(model.views, -1, classes).mean(0)
+        return mean / np.float32(model.temperature)
 
     translator = Translator(INPUT)
     with jax.default_matmul_precision("highest"):

@@ -89,8 +89,9 @@ class Scorer:
         weights: Mapping[str, np.ndarray],
         preprocessing: Preprocessing,
         views: int = 1,
+        temperature: float = 1.0,
     ) -> None:
-        self._architecture, self._views = architecture, views
+        self._architecture, self._views, self._temperature = architecture, views, np.float32(temperature)
         self._constants = jax.device_put(
             (architecture.variables(weights), normalisation(preprocessing)), default_device()
         )
@@ -106,4 +107,5 @@ class Scorer:
                 parts = list(workers.map(score, batches))
         else:
             parts = list(map(score, batches))
-        return np.concatenate([np.empty((0, self._architecture.classes), np.float32), *parts])[: len(images)]
+        found = np.concatenate([np.empty((0, self._architecture.classes), np.float32), *parts])
+        return found[: len(images)] / self._temperature

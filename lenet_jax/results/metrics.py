@@ -25,6 +25,7 @@ class Scores(Record):
     """How well one split was labelled. Precision, recall and F1 are macro averages."""
 
     accuracy: Share
+    accuracy_interval: tuple[Share, Share] | None = None  # Format 1 has none.
     precision: Share
     recall: Share
     f1: Share
@@ -67,6 +68,7 @@ class Metrics(Record):
     epochs: Count = 0
     best_epoch: Count | None = None
     rehearsal: Annotated[int, Field(ge=2)] | None = None  # As `Job.rehearsal`.
+    temperature: Amount = 1.0  # What calibration divides the logits by.
 
 
 class ClassScores(NamedTuple):
@@ -77,6 +79,13 @@ class ClassScores(NamedTuple):
     f1: np.ndarray
     actual: np.ndarray
     predicted: np.ndarray
+
+
+def accuracy_interval(right: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval for the accuracy on further images like these."""
+    z = 1.959964
+    centre, half = right + z**2 / 2, z * math.sqrt(right * (count - right) / count + z**2 / 4)
+    return max(0.0, (centre - half) / (count + z**2)), min(1.0, (centre + half) / (count + z**2))
 
 
 def confusion_matrix(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
@@ -98,6 +107,7 @@ def scores(matrix: np.ndarray, loss: float) -> Scores:
     seen = each.actual + each.predicted > 0
     return Scores(
         accuracy=matrix.trace() / each.actual.sum(),
+        accuracy_interval=accuracy_interval(int(matrix.trace()), int(matrix.sum())),
         precision=each.precision[seen].mean(),
         recall=each.recall[seen].mean(),
         f1=each.f1[seen].mean(),

@@ -14,6 +14,7 @@ from lenet_jax.errors import UserError, located
 from lenet_jax.files import expanded
 from lenet_jax.models.architecture import Architecture
 from lenet_jax.models.pretrained.sources import feature_count, frozen_names, is_pretrained, published_weights
+from lenet_jax.results.calibration import HIGHEST, LOWEST
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
@@ -30,6 +31,7 @@ class StoredModel:
     classes: tuple[str, ...]
     weights: dict[str, np.ndarray]
     views: int = 1  # How many versions of an image are averaged: see `train.views`.
+    temperature: float = 1.0  # What the network's logits are divided by: see `train.calibrate`.
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -38,7 +40,8 @@ class StoredModel:
     def write(self, path: Path) -> None:
         """Store the model as the file `path`."""
         specs = {"model": self.model.model_dump(), "preprocessing": self.preprocessing.model_dump()}
-        write_tensors(path, self.weights, {**specs, "classes": self.classes, "views": self.views})
+        scoring = {"views": self.views, "temperature": self.temperature}
+        write_tensors(path, self.weights, {**specs, "classes": self.classes, **scoring})
 
 
 def read_model(path: Path | str) -> StoredModel:
@@ -71,7 +74,8 @@ def _read(path: Path) -> StoredModel:
             raise ValueError("its classes are not a list of names")
         model = TypeAdapter(registry.Model).validate_python(description["model"])
         preprocessing = Preprocessing.model_validate(description["preprocessing"])
-        stored = StoredModel(model, preprocessing, tuple(classes), weights, description["views"])
+        scoring = description["views"], description.get("temperature", 1.0)
+        stored = StoredModel(model, preprocessing, tuple(classes), weights, *scoring)
         _check(stored)
     return stored
 
@@ -111,6 +115,8 @@ def _check(stored: StoredModel) -> None:
         raise ValueError("its normalisation does not fit its channels")
     if type(stored.views) is not int or stored.views not in (1, 2, 6):
         raise ValueError("its number of views is not 1, 2 or 6")
+    if not LOWEST <= stored.temperature <= HIGHEST:
+        raise ValueError(f"its temperature is not from {LOWEST:g} to {HIGHEST:g}")
 
 
 def _misfit(stored: StoredModel) -> str | None:

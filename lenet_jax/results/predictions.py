@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MIN_PICTURES, MAX_PICTURES = 16, 200
 MAX_PICTURE_SIDE = 160
 MAX_PICTURE_BYTES = 400_000  # Unless that is too few pictures.
+MAX_PROBABILITIES = 2**24  # For each split.
 SCORED_SPLITS = ("validation", "test")
 
 
@@ -32,15 +33,17 @@ class Predictions:
     pictures: np.ndarray  # uint8 [kept, height, width, channels]
     ids: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # [count], or [0] in format 1: hashes
     leaked: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # [count] or [0]: as `Split.leaked`
+    # [count, classes], or none past the limit. They are stored for users, and not read back.
+    probabilities: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
     @classmethod
-    def from_logits(cls, split: "Split", logits: np.ndarray) -> "Predictions":
+    def from_logits(cls, split: "Split", logits: np.ndarray, temperature: float = 1.0) -> "Predictions":
         """Judge logits [count, classes] against the split's labels."""
         labels = np.asarray(split.labels, np.int32)
         logits = np.asarray(logits, np.float32)
         predicted = logits.argmax(axis=1).astype(np.int32)
         images = np.arange(len(labels))
-        log_p = log_softmax(logits)
+        log_p = log_softmax(logits / np.float32(temperature))
         loss, confidence = -log_p[images, labels], np.exp(log_p[images, predicted])
         wrong = np.flatnonzero(predicted != labels)
         # Among probabilities that round to 1, the larger loss is the worse mistake.
@@ -49,6 +52,7 @@ class Predictions:
         names = [] if split.names is None else [name.encode(errors="backslashreplace") for name in split.names]
         kept = wrong[: len(pictures)].astype(np.int32)
         known = {name: value for name in ("ids", "leaked") if (value := getattr(split, name)) is not None}
+        known["probabilities"] = np.exp(log_p if log_p.size <= MAX_PROBABILITIES else log_p[:0])
         return cls(labels, predicted, confidence, loss, np.array(names, np.bytes_), kept, pictures, **known)
 
     def matrix(self, classes: int) -> np.ndarray:
@@ -102,7 +106,8 @@ def read_predictions(path: Path, classes: int, splits: tuple[str, ...] = SCORED_
 
         def read(split: str) -> Predictions:
             held = [each.name for each in fields(Predictions) if f"{split}_{each.name}" in names]
-            return _checked(Predictions(**{name: array(f"{split}_{name}") for name in held}), classes)
+            arrays = {name: array(f"{split}_{name}") for name in held if name != "probabilities"}
+            return _checked(Predictions(**arrays), classes)
 
         return {split: read(split) for split in splits if f"{split}_labels" in names}
 

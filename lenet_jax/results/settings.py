@@ -17,6 +17,7 @@ INERT_KEYS = (
     "run.name",
     "run.notes",
     "run.tags",
+    "train.calibrate",  # It changes no label.
     "train.checkpoint_seconds",
     "train.deterministic",
     "train.log_every",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lenet_jax.data.balance import is_unbalanced
-from lenet_jax.results.metrics import Scores, class_scores
+from lenet_jax.results.metrics import Scores, accuracy_interval, class_scores
 from lenet_jax.text import some
 
 LISTED_CONFUSIONS = 10
@@ -20,6 +20,11 @@ def headline_scores(scores: Scores, matrix: np.ndarray) -> dict[str, float]:
     if is_unbalanced(matrix.sum(axis=1)):
         shares |= {"Balanced accuracy": scores.balanced_accuracy, "Majority baseline": scores.majority_baseline}
     return shares | {"Macro precision": scores.precision, "Macro recall": scores.recall, "Macro F1": scores.f1}
+
+
+def interval_sentence(matrix: np.ndarray) -> str:
+    low, high = accuracy_interval(int(matrix.trace()), int(matrix.sum()))
+    return f"The 95% interval of the accuracy is {low:.1%} to {high:.1%}."
 
 
 def confusion_rows(matrix: np.ndarray, classes: Sequence[str]) -> list[list[str]]:

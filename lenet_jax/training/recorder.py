@@ -11,6 +11,7 @@ import numpy as np
 from lenet_jax.errors import UserError, located
 from lenet_jax.models.initial import initial_weights
 from lenet_jax.models.pretrained.sources import frozen_names
+from lenet_jax.results.calibration import fit_temperature
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
@@ -104,7 +105,11 @@ class RunRecorder:
             self._overflowed()
             return
         dataset = job.dataset
-        predictions = {n: Predictions.from_logits(s, logits[n]) for n, s in dataset.splits.items() if s and n in logits}
+        temperature = 1.0
+        if job.config.train.calibrate and dataset.validation:
+            temperature = fit_temperature(logits["validation"], dataset.validation.labels)
+        splits = {name: split for name, split in dataset.splits.items() if split and name in logits}
+        predictions = {name: Predictions.from_logits(s, logits[name], temperature) for name, s in splits.items()}
         if job.rehearsal:
             self.end("pruned", None, validation=predictions["validation"].scores(len(dataset.classes)))
             return
@@ -114,9 +119,11 @@ class RunRecorder:
             self.folder.write_predictions(predictions, dataset.classes)
             for name in frozen_names(job.architecture):
                 del weights[name]
-            model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, job.recipe.views)
+            scoring = job.recipe.views, temperature
+            model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, *scoring)
             model.write(self.folder.model_path)
-        self.end("finished", None, **{name: found.scores(len(dataset.classes)) for name, found in predictions.items()})
+        scores = {name: found.scores(len(dataset.classes)) for name, found in predictions.items()}
+        self.end("finished", None, temperature=temperature, **scores)
 
     def fail(self, error: Exception) -> None:
         plain = isinstance(error, UserError | OSError)

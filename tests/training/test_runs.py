@@ -41,7 +41,7 @@ def test_the_stored_model_gives_the_runs_own_test_score(full, unbroken):
 
     logits = Scorer(model.architecture, model.weights, model.preprocessing)(test.images())
 
-    loss = Predictions.from_logits(test, logits).scores(3).loss
+    loss = Predictions.from_logits(test, logits, model.temperature).scores(3).loss
     assert loss == pytest.approx(unbroken[0].read_metrics().test.loss, abs=1e-5)
 
 

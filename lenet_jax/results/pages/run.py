@@ -5,6 +5,7 @@ from typing import Any
 
 from lenet_jax.files import write_whole
 from lenet_jax.results.catalog import read_listed
+from lenet_jax.results.diagnosis import diagnosis
 from lenet_jax.results.folder import MATRIX_PICTURE, REPORT, RunFolder, headline_split
 from lenet_jax.results.layer_table import layer_table
 from lenet_jax.results.metrics import Metrics
@@ -12,6 +13,7 @@ from lenet_jax.results.model_file import read_trained_architecture
 from lenet_jax.results.pages.charts import COLOURS, Chart, Series, chart, curve
 from lenet_jax.results.pages.pictures import matrix_picture, png
 from lenet_jax.results.pages.render import gallery, render
+from lenet_jax.results.pages.trust_charts import trust_section
 from lenet_jax.results.settings import LISTS, flattened, value_text
 from lenet_jax.text import command, counted
 
@@ -24,10 +26,11 @@ def write_report(folder: RunFolder) -> None:
     split = headline_split(
         {"validation": record.validation, "test": record.test} if record.status == "finished" else {}
     )
-    matrix = mistakes = None
+    matrix = mistakes = trust = None
     if split:
         predictions = folder.read_predictions(len(classes), (split,))[split]
         matrix, mistakes = predictions.matrix(len(classes)), gallery(predictions, classes)
+        trust = trust_section(predictions)
         title = f"{split.capitalize()}: {getattr(record, split).accuracy:.2%} of {counted(matrix.sum(), 'image')}"
         write_whole(folder.path / MATRIX_PICTURE, png(matrix_picture(matrix, classes, title)))
     page = render(
@@ -41,6 +44,8 @@ def write_report(folder: RunFolder) -> None:
         split=split,
         matrix=matrix,
         mistakes=mistakes,
+        trust=trust,
+        diagnosis=list(diagnosis(folder)) if split else [],
         audit=folder.read_audit(),
         curves=_curves(folder),
         layers=layer_table(read_trained_architecture(folder.path)) if folder.model_path.exists() else None,
