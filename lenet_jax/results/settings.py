@@ -9,7 +9,15 @@ Settings = dict[str, Any]
 
 REPLICATE_KEYS = ("seed", "data.fold")
 # Fingerprints say which data a run had, so where it lay and which reader read it do not matter.
-SOURCE_KEYS = ("data.name", "data.path", "data.label_column", "data.shape", "data.skip_unreadable")
+SOURCE_KEYS = (
+    "data.name",
+    "data.path",
+    "data.label_column",
+    "data.image_column",
+    "data.label_pattern",
+    "data.shape",
+    "data.skip_unreadable",
+)
 INERT_KEYS = (
     "device",
     "devices",
