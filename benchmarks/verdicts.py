@@ -7,10 +7,13 @@ each table comes from that sweep instead, and the figure is how often it is foun
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from lenet_jax.results.catalog import read_listed
 from lenet_jax.results.comparing.gaps import Evidence, Replicate, gap_between
+from lenet_jax.results.comparing.runs import read_compared
 from lenet_jax.results.folder import find_runs
 
 MOST_SETTINGS, MOST_SEEDS = 8, 5
@@ -18,16 +21,22 @@ SHAPES = ((1, 1), (1,) * 8, (2, 2), (2,) * 8, (1, 2), (1, 5), (3, 3), (5, 5), (5
 """The number of seeds of each setting. Tables of any shape are drawn too."""
 
 
-def read_pool(sweep: Path) -> np.ndarray:
-    """bool [seeds, images]: which validation images each run got right."""
-    found = (run.read_predictions(len(run.read_metrics().classes))["validation"] for run in find_runs(sweep))
-    return np.array([each.predicted == each.labels for each in found])
+class Pool(NamedTuple):
+    """The runs of a sweep over seeds."""
+
+    right: np.ndarray  # bool [seeds, validation images]
+    settled: bool
 
 
-def drawn(pool: np.ndarray, shape: Sequence[int], random: np.random.Generator) -> list[Evidence]:
+def read_pool(sweep: Path) -> Pool:
+    runs = [read_compared(read_listed(folder)) for folder in find_runs(sweep)]
+    return Pool(np.array([run.right for run in runs]), runs[0].settled)
+
+
+def drawn(pool: Pool, shape: Sequence[int], random: np.random.Generator) -> list[Evidence]:
     """Settings with so many seeds each, and no run twice."""
-    parts = np.split(random.permutation(len(pool)), np.cumsum(shape))[:-1]
-    return [Evidence([Replicate(seed, 0, pool[seed]) for seed in seeds]) for seeds in parts]
+    parts = np.split(random.permutation(len(pool.right)), np.cumsum(shape))[:-1]
+    return [Evidence([Replicate(seed, 0, pool.right[seed]) for seed in seeds], pool.settled) for seeds in parts]
 
 
 def worse(settings: Sequence[Evidence]) -> list[bool]:
@@ -35,14 +44,14 @@ def worse(settings: Sequence[Evidence]) -> list[bool]:
     return [each is not best and gap_between(best, each, count * (count - 1)).low > 0 for each in settings]
 
 
-def false_alarms(pool: np.ndarray, shape: Sequence[int] | None, tables: int) -> float:
+def false_alarms(pool: Pool, shape: Sequence[int] | None, tables: int) -> float:
     """The share of tables of equal settings in which some setting is worse."""
     random = np.random.default_rng(0)
     shapes = (shape or random.integers(1, MOST_SEEDS + 1, random.integers(2, MOST_SETTINGS + 1)) for _ in range(tables))
     return float(np.mean([any(worse(drawn(pool, each, random))) for each in shapes]))
 
 
-def power(pool: np.ndarray, behind: np.ndarray, settings: int, tables: int) -> float:
+def power(pool: Pool, behind: Pool, settings: int, tables: int) -> float:
     """The share of tables, with five seeds to a setting, in which the one setting from `behind` is worse."""
     random, five = np.random.default_rng(0), [MOST_SEEDS]
     each = (drawn(behind, five, random) + drawn(pool, five * (settings - 1), random) for _ in range(tables))
@@ -57,11 +66,12 @@ def main() -> None:
     options = parser.parse_args()
     for sweep in options.sweeps:
         pool = read_pool(sweep)
-        print(f"{sweep}: {pool.mean():.2%} ± {100 * pool.mean(axis=1).std(ddof=1):.2f}", end="; ")
+        print(f"{sweep}: {pool.right.mean():.2%} ± {100 * pool.right.mean(axis=1).std(ddof=1):.2f}", end="; ")
         if options.behind:
             behind = read_pool(options.behind)
             found = (f"{count} settings {power(pool, behind, count, options.tables):.1%}" for count in (2, 4, 8))
-            print(f"a gap of {100 * (pool.mean() - behind.mean()):.2f} is found among", ", ".join(found))
+            gap = pool.right.mean() - behind.right.mean()
+            print(f"a gap of {100 * gap:.2f} is found among", ", ".join(found))
         else:
             shares = {shape: false_alarms(pool, shape, options.tables) for shape in (None, *SHAPES)}
             print(", ".join(f"{''.join(map(str, shape or ['any']))} {share:.1%}" for shape, share in shares.items()))

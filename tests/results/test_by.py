@@ -64,7 +64,7 @@ def test_a_key_that_cannot_make_rows_is_refused(add, cli, key, words):
 
 def trial(random, value, accuracy):
     metrics = SimpleNamespace(parameters=1, examples={})
-    run = SimpleNamespace(seed=0, fold=0, diverged=False, data=("", ""), metrics=metrics)
+    run = SimpleNamespace(seed=0, fold=0, diverged=False, settled=False, data=("", ""), metrics=metrics)
     run.right = random.random(2000) < accuracy
     return Variant([run], {"optim": value})
 

@@ -301,3 +301,15 @@ def test_four_images_to_none_is_no_evidence_but_a_gap_that_no_seed_explains_is(t
 
     assert [row["verdict"] for row in compare(tmp_path / "near").to_json()[0]["groups"]] == ["best", "tied"]
     assert [row["verdict"] for row in compare(tmp_path).to_json()[0]["groups"]] == ["best", "tied", "worse"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "schedule", "verdict"), [(5000, "cosine", "worse"), (50, "cosine", "tied"), (5000, "constant", "tied")]
+)
+def test_one_seed_explains_less_of_a_gap_once_training_has_settled(tmp_path, steps, schedule, verdict):
+    images = np.arange(5000)
+    for rate, right in {0.1: images >= 500, 0.2: (images < 200) | (images >= 900)}.items():
+        run = make_run(tmp_path / str(rate), {"optim.lr": rate, "schedule": schedule}, right)
+        run.write_metrics(run.read_metrics().model_copy(update={"steps": steps}))
+
+    assert [row["verdict"] for row in compare(tmp_path).to_json()[0]["groups"]] == ["best", verdict]

@@ -57,9 +57,6 @@ def test_a_report_has_its_parts_and_keeps_names_as_text(visit, tmp_path):
     assert page.title() == "<i>: lenet5 on mnist"
     assert page.locator(".tag, .notes").all_inner_texts() == ["<b>", "2", "<u>one\ntwo"]
     assert page.locator(".cards dd").first.inner_text() == "98.80%"
-    tiles = [tile.bounding_box() for tile in page.locator(".cards dd").all()]
-    assert all(tile["height"] < 45 for tile in tiles)
-    assert page.viewport_size["width"] < 1280 or len({tile["y"] for tile in tiles}) == 1
     assert page.locator(".gallery img").first.bounding_box()["width"] >= 160
     assert page.locator(".chart h3").all_inner_texts() == ["Accuracy", "Loss", "Training loss", "Learning rate"]
     assert page.locator(".matrix th[scope=row]").all_inner_texts() == list(NAMES)
@@ -68,6 +65,17 @@ def test_a_report_has_its_parts_and_keeps_names_as_text(visit, tmp_path):
     assert page.locator(".gallery img").count() == 12
     assert page.locator(".gallery figcaption").first.inner_text().startswith("<b>, taken for =A1")
     assert page.locator("tr:has-text('optim.lr') td").first.inner_text() == "0.0123"
+
+
+def test_headline_tiles_do_not_wrap(visit, tmp_path):
+    write_report(make_run(tmp_path, accuracy=1, images=4, classes=("a", "b", "c")))
+
+    page = visit(tmp_path / "report.html")
+
+    tiles = [tile.bounding_box() for tile in page.locator(".cards div").all()]
+    assert len(tiles) >= 7
+    assert all(tile["height"] < 90 for tile in tiles)
+    assert page.viewport_size["width"] < 1280 or len({tile["y"] for tile in tiles}) == 1
 
 
 def test_a_sweeps_page_sorts_and_has_its_charts(visit, tmp_path):

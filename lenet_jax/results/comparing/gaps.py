@@ -13,7 +13,7 @@ import numpy as np
 CONFIDENCE = 0.95
 # With fewer degrees of freedom, two seeds could show no gap at all. The guess below guards that case instead.
 MIN_FREEDOM, MAX_FREEDOM = 3, 1_000
-SEED_SWAY = 0.22
+SEED_SWAY, SETTLED_SEED_SWAY = 0.22, 0.1
 """The most that a seed moves accuracy, as a standard deviation, for each image in doubt. See docs/comparing.md."""
 
 
@@ -41,9 +41,13 @@ class Noise(NamedTuple):
 
 
 class Evidence:
-    """What the replicates of one setting say. Every fold counts equally, however many seeds it has."""
+    """What the replicates of one setting say. Every fold counts equally, however many seeds it has.
 
-    def __init__(self, replicates: Sequence[Replicate]) -> None:
+    Runs that have `settled` depend less on their seeds.
+    """
+
+    def __init__(self, replicates: Sequence[Replicate], settled: bool = False) -> None:
+        self.sway = SETTLED_SEED_SWAY if settled else SEED_SWAY
         folds: dict[int, list[Replicate]] = {}
         for replicate in replicates:
             folds.setdefault(replicate.fold, []).append(replicate)
@@ -92,7 +96,7 @@ def _seed_noise(own: Evidence, rival: Evidence) -> list[Noise]:
     """The variance that seeds give to `own`'s mean: their spread, and a guess that fades as seeds are added."""
     pairs = zip(own.images, rival.images, strict=True)
     disagreement = float(np.mean([np.mean(first + second - 2 * first * second) for first, second in pairs]))
-    guess = (SEED_SWAY * min(disagreement, own.accuracy * (1 - own.accuracy))) ** 2
+    guess = (own.sway * min(disagreement, own.accuracy * (1 - own.accuracy))) ** 2
     if own.seeds > 1:
         return [Noise(guess / own.seeds**2, math.inf), Noise(own.seed_variance / own.seeds, own.freedom)]
     # A lone run is taken to be at least as noisy as its rival's runs.

@@ -51,11 +51,13 @@ def _obstacle(variant: Variant) -> str | None:
     return None
 
 
+def _evidence(variant: Variant) -> Evidence:
+    replicates = [Replicate(run.seed, run.fold, run.right) for run in variant.runs if run.right is not None]
+    return Evidence(replicates, all(run.settled for run in variant.runs))
+
+
 def _rank(pool: list[Variant], number: int, row_of: RowOf, diverged: Counter[Hashable]) -> list[Variant]:
-    evidence = {
-        variant: Evidence([Replicate(run.seed, run.fold, run.right) for run in variant.runs if run.right is not None])
-        for variant in pool
-    }
+    evidence = {variant: _evidence(variant) for variant in pool}
     trials: dict[Hashable, list[Variant]] = {}
     # Of equally accurate settings, the smaller network leads.
     for variant in sorted(pool, key=lambda variant: (-round(evidence[variant].accuracy, 12), variant.parameters)):

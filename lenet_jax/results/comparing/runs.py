@@ -10,8 +10,12 @@ from lenet_jax.results.catalog import ListedRun
 from lenet_jax.results.folder import METRICS, PREDICTIONS
 from lenet_jax.results.metrics import confusion_matrix, scores
 from lenet_jax.results.predictions import Predictions
+from lenet_jax.results.settings import is_number
 from lenet_jax.results.stored import reading
 from lenet_jax.text import command
+
+STEPS_TO_SETTLE = 1_000
+SETTLED_RATE = 0.1  # Of `optim.lr`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,13 @@ class ComparedRun(ListedRun):
     @property
     def diverged(self) -> bool:
         return self.metrics.status == "diverged"
+
+    @property
+    def settled(self) -> bool:
+        """Whether it trained for long, and kept the weights from the end of a schedule that falls to a low rate."""
+        final = self.settings.get("schedule.final", 1)
+        decayed = is_number(final) and final <= SETTLED_RATE
+        return decayed and self.metrics.steps >= STEPS_TO_SETTLE and self.metrics.best_epoch is None
 
     @property
     def data(self) -> tuple[str | None, str | None]:
