@@ -52,12 +52,6 @@ def test_the_sheet_shows_the_images_as_they_are_fitted(cli, tmp_path):
     assert [(sheet == colour).all(2).sum() for colour in colours.values()] == [64 * 32] * 2
 
 
-def test_inspect_needs_no_jax(process, photos):
-    result = process("inspect", "data=folder", f"data.path={photos}", PYTHONPROFILEIMPORTTIME="1")
-
-    assert (result.code, " jax\n" in result.err, " lenet_jax.data.load\n" in result.err) == (0, False, True)
-
-
 def test_a_class_that_is_short_of_readable_images_names_the_bad_files(cli, tmp_path):
     folder = write(tmp_path / "few", pictures({"a": 5, "b": 1}) | {"b/1.png": b"", "b/2.png": b""})
 

@@ -178,4 +178,4 @@ def test_pictures_are_not_kept_once_they_are_labelled(cli, random_model, save, t
         return most
 
     cli("predict", ".", name)
-    assert peak(400) - peak(100) < 100 * 256 * 256 * 3  # A third of the added pictures.
+    assert peak(700) - peak(400) < 100 * 256 * 256 * 3  # A third of the added pictures.

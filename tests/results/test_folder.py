@@ -76,7 +76,7 @@ def test_metrics_are_strict_json_even_when_the_loss_is_not_finite(run):
     run.write_metrics(metrics.model_copy(update={"test": metrics.test.model_copy(update={"loss": np.inf})}))
 
     stored = json.loads((run.path / "metrics.json").read_bytes(), parse_constant=pytest.fail)
-    assert (stored["format_version"], stored["test"]["loss"]) == (1, None)
+    assert (stored["format_version"], stored["test"]["loss"]) == (2, None)
     assert np.isnan(run.read_metrics().test.loss)
 
 
@@ -173,14 +173,14 @@ def test_one_flipped_bit_is_noticed(run, name):
 
 
 def test_a_newer_format_asks_for_an_upgrade(run):
-    (run.path / "metrics.json").write_text('{"format_version": 2}')
+    (run.path / "metrics.json").write_text('{"format_version": 3}')
     (run.path / "config.yaml").write_text("future: true")
-    np.savez(run.path / "predictions.npz", format_version=2)
+    np.savez(run.path / "predictions.npz", format_version=3)
     for name in ("model", "checkpoint"):
-        write_tensors(run.path / f"{name}.safetensors", {}, {"format_version": 2})
+        write_tensors(run.path / f"{name}.safetensors", {}, {"format_version": 3})
 
     for name in READERS.keys() - {"environment.json", "history.csv"}:
-        with pytest.raises(UserError, match=r"newer format version 2.*Upgrade"):
+        with pytest.raises(UserError, match=r"newer format version 3.*Upgrade"):
             READERS[name](run)
 
 

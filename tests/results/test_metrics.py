@@ -62,10 +62,10 @@ def test_predictions_hold_the_cross_entropy_and_the_most_confident_mistakes():
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_pictures_of_large_images_stay_small(channels):
-    split = make_split(np.ones(250), shape=(130, 97, channels))
+    split = make_split(np.ones(250), shape=(480, 300, channels))
 
     found = Predictions.from_logits(split, np.tile([1.0, 0.0], (250, 1)))
 
-    assert found.pictures.shape[1:] == (44, 33, channels)
-    assert 0 < found.pictures.nbytes <= MAX_PICTURE_BYTES
+    assert found.pictures.shape[1:] == (160, 100, channels)
+    assert len(found.pictures) == max(16, MAX_PICTURE_BYTES // (160 * 100 * channels))
     assert found.pictures[0, 0, 0] == pytest.approx(split.images(found.mistakes[0])[:3, :3].mean(axis=(0, 1)), abs=1)

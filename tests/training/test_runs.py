@@ -21,7 +21,7 @@ def test_a_run_shows_its_work_and_fills_its_folder(cli, full, tmp_path):
     assert {path.name for path in (tmp_path / "run").glob("[!.]*")} == {
         *("config.yaml", "metrics.json", "environment.json", "train.log", "history.csv", "steps.csv", "report.html"),
         *("confusion_matrix.csv", "confusion_matrix.png", "predictions.npz"),
-        *("model.safetensors", "checkpoint.safetensors"),
+        *("model.safetensors", "checkpoint.safetensors", "audit.json", "trained_on.npz"),
     }
     metrics = RunFolder(tmp_path / "run").read_metrics()
     assert (metrics.steps, metrics.epochs, metrics.examples) == (24, 3, {"train": 50, "validation": 13, "test": 17})

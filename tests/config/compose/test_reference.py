@@ -13,11 +13,11 @@ from lenet_jax.config.run import Config
 from lenet_jax.config.schema import dotted_keys, kinds, specs_in
 
 DOCS = Path(__file__).parents[3] / "docs"
-PAGES = {"model": "photos.md", "data": "data.md", "launcher": "slurm.md", "search": "sweeps.md"}
+PAGES = {"model": "photos.md", "data": "data.md formats.md", "launcher": "slurm.md", "search": "sweeps.md"}
 
 
-def page(name):
-    return (DOCS / name).read_text(encoding="utf-8")
+def page(names):
+    return "".join((DOCS / name).read_text(encoding="utf-8") for name in names.split())
 
 
 def test_every_key_is_documented():
