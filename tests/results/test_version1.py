@@ -115,3 +115,10 @@ def test_resume_notices_that_its_epochs_were_lowered(older, cli):
     config.write_text(config.read_text().replace("epochs: 4", "epochs: 2"))
 
     assert "`train.epochs` is 2" in cli("resume", "run", "data.path=pictures").err
+
+
+@pytest.mark.parametrize("command", ["compare", "runs"])
+def test_listing_and_comparing_it_import_no_jax(run, process, command):
+    result = process(command, "run", PYTHONPROFILEIMPORTTIME="1")
+
+    assert (result.code, " jax\n" in result.err, " numpy\n" in result.err) == (0, False, True)
