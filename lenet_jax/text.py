@@ -34,6 +34,8 @@ def natural(name: str) -> tuple[str, str]:
 
 def printable(text: str) -> str:
     """Spell out control characters, line breaks apart, so that a file's name cannot drive a terminal."""
+    if text.isprintable():  # A page's pictures are a million characters.
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
