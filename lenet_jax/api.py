@@ -5,12 +5,13 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lenet_jax.data.pixels.fitting import conversion_notes
+from lenet_jax.data.pixels.fitting import Fitted, conversion_notes
 from lenet_jax.errors import UserError
 from lenet_jax.files import PathLike, expanded
 from lenet_jax.inference.classifier import Classifier, softmax
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from lenet_jax.config.run import Config
     from lenet_jax.inference.evaluation import Evaluation
+    from lenet_jax.results.pages.explanation import Explanation
     from lenet_jax.runner.outcome import Outcome
 
 __all__ = ["Run", "TrainingError", "UserError", "compare", "load", "make_model", "train"]
@@ -87,7 +89,7 @@ class Run:
 
     def predict(self, images: Any) -> np.ndarray:
         """A label for each image: a whole number if all class names are, or else the name. None for a blank page."""
-        logits = self._logits(images)
+        logits = self._rows(images, self._classifier.logits)
         numbers = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in self.classes)
         labels = np.array(self.classes, np.int64 if numbers else np.str_)[logits.argmax(axis=1)]
         if (unlabelled := np.isnan(logits[:, 0])).any():
@@ -97,11 +99,27 @@ class Run:
 
     def probabilities(self, images: Any) -> np.ndarray:
         """float32 [images, classes], for one or many arrays, PIL images or paths. NaN for a blank page."""
-        return softmax(self._logits(images))
+        return softmax(self._rows(images, self._classifier.logits))
 
     def logits(self, images: Any) -> np.ndarray:
         """What `probabilities` is the softmax of: the network's outputs, divided by `temperature`."""
-        return self._logits(images)
+        return self._rows(images, self._classifier.logits)
+
+    def features(self, images: Any) -> np.ndarray:
+        """float32 [images, features]: what the model's last layer is given. NaN for a blank page."""
+        return self._rows(images, self._classifier.features)
+
+    def explain(self, images: Any = None, to: PathLike | None = None) -> "Explanation":
+        """Filters, feature maps and heat maps, for these images or else for some of the run's. `to` saves them."""
+        from lenet_jax.understanding.explain import explain
+
+        names = (f"image {number}" for number in count())
+        batches = read_objects(images, self._classifier.fitter)
+        named = None if images is None else ((list(islice(names, len(batch.pixels))), batch) for batch in batches)
+        explanation = explain(self._path, self._classifier, named)
+        if to is not None:
+            explanation.save(to)
+        return explanation
 
     def evaluate(self, data: Any, labels: Any = None, **reading: Any) -> "Evaluation":
         """Scores and the confusion matrix, for a path to labelled data or for an array of images and their labels.
@@ -145,19 +163,19 @@ class Run:
             raise UserError(f"{self._path}: this is a model alone, with no record of training. Load its run folder.")
         return RunFolder(self._path)
 
-    def _logits(self, images: Any) -> np.ndarray:
-        parts, problems, done = [np.empty((0, len(self.classes)), np.float32)], [], 0
+    def _rows(self, images: Any, compute: Callable[[Fitted], np.ndarray]) -> np.ndarray:
+        parts, problems, done = [], [], 0
         conversions = Counter[str]()
         for batch in read_objects(images, self._classifier.fitter):
             conversions += batch.conversions
             problems += [f"image {done + row} ({error})" for row, error in batch.errors.items()]
-            parts.append(self._classifier.logits(batch))
+            parts.append(compute(batch))
             done += len(batch.pixels)
         for line in conversion_notes(conversions):
             warnings.warn(line, stacklevel=3)
         if problems:
             warnings.warn(f"No label for {listed(problems)}.", stacklevel=3)
-        return np.concatenate(parts)
+        return np.concatenate(parts or [compute(Fitted.blank(0, self._classifier.fitter.shape))])
 
     def _facts(self) -> dict[str, str]:
         if not self._is_recorded:

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, count, repeat
 from pathlib import Path
@@ -29,6 +29,7 @@ class Answer(NamedTuple):
     top: list[tuple[str, float]]
     error: str | None
     image: np.ndarray  # As the network saw it.
+    familiar: bool | None = None
 
 
 Output = Callable[[Answer], object]
@@ -38,7 +39,8 @@ Output = Callable[[Answer], object]
 def as_text() -> Iterator[Output]:
     def write(answer: Answer) -> None:
         labels = ", ".join(f"{label} ({probability:.1%})" for label, probability in answer.top)
-        print(shown(f"{answer.input}: {labels or f'no label: {answer.error}'}", out.encoding))
+        remark = ", but it is unlike the training images" * (answer.familiar is False)
+        print(shown(f"{answer.input}: {labels or f'no label: {answer.error}'}{remark}", out.encoding))
 
     yield write
 
@@ -51,6 +53,7 @@ def as_json(top: int) -> Iterator[Output]:
     def write(answer: Answer) -> None:
         best = answer.top[0] if answer.top else (None, None)
         row: dict[str, object] = dict(zip(COLUMNS, (answer.input, *best), strict=True))
+        row["familiar"] = answer.familiar
         if top > 1:
             row["top"] = [dict(zip(COLUMNS[1:], each, strict=True)) for each in answer.top]
         if answer.error:
@@ -82,7 +85,7 @@ def as_csv(path: Path, top: int, submission: Submission | None = None) -> Iterat
 
     with ExitStack() as stack:
         with writing(path):
-            if path.exists() and not _is_earlier_table(path):
+            if path.exists() and not is_earlier_table(path, COLUMNS):
                 raise UserError(f"{path}: this exists, and is not a table of predictions. Choose another name.")
             path.parent.mkdir(parents=True, exist_ok=True)
             scratch = stack.enter_context(replacing(path))
@@ -113,9 +116,10 @@ def as_pictures(folder: Path) -> Iterator[Output]:
     note(f"Saved what the network saw in {folder}")
 
 
-def _is_earlier_table(path: Path) -> bool:
+def is_earlier_table(path: Path, columns: Sequence[str]) -> bool:
+    """Whether the file is empty, or its header starts with these columns."""
     if not path.is_file():
         return False
-    header = ",".join(COLUMNS)
+    header = ",".join(columns)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(len(header)) in (header, "")

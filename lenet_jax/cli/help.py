@@ -20,6 +20,8 @@ COMMANDS = {
     "resume FOLDER": "Finish an interrupted run, sweep or search",
     "predict RUN INPUT ...": "Label images with a trained model",
     "evaluate RUN PATH": "Score a trained model on labelled data",
+    "explain RUN [IMAGE ...]": "Show what a model learned, and what decided its answers",
+    "review RUN": "Find doubtful labels, near copies and outliers in a run's data",
     "export RUN --to FOLDER": "Write a trained model as ONNX",
 }
 

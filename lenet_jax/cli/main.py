@@ -15,7 +15,19 @@ from lenet_jax.runtime import plugins, process
 from lenet_jax.runtime.plugin_files import files_of, loaded_files, own_traceback
 
 # Each is a module here with `run(arguments) -> exit code`, imported only when it is called.
-SUBCOMMANDS = ("inspect", "reproduce", "runs", "compare", "report", "resume", "predict", "evaluate", "export")
+SUBCOMMANDS = (
+    "inspect",
+    "reproduce",
+    "runs",
+    "compare",
+    "report",
+    "resume",
+    "predict",
+    "evaluate",
+    "export",
+    "explain",
+    "review",
+)
 ONLY_READ_RECORDS = ("compare", "runs")
 
 

@@ -37,8 +37,8 @@ def run(arguments: Sequence[str]) -> int:
 
     classifier = Classifier(read_model(options.run))
     top = min(options.top, len(classifier.stored.classes))
-    batches = read_paths(_paths(options.inputs), classifier.fitter, track)
-    tally, conversions, count, unlabelled = CleanUpTally(), Counter[str](), 0, 0
+    batches = read_paths(matching_paths(options.inputs), classifier.fitter, track)
+    tally, conversions, count, unlabelled, unfamiliar = CleanUpTally(), Counter[str](), 0, 0, 0
     with ExitStack() as stack:
         outputs = []
         if options.csv:
@@ -50,18 +50,21 @@ def run(arguments: Sequence[str]) -> int:
         for batch in batches:
             for answer in _answers(batch, classifier, top):
                 count, unlabelled = count + 1, unlabelled + bool(answer.error)
+                unfamiliar += answer.familiar is False
                 for output in outputs:
                     output(answer)
             tally.add(batch.fitted.remarks.values())
             conversions += batch.fitted.conversions
     for line in (*conversion_notes(conversions), *tally.notes()):
         note(line + ("" if options.save_inputs else " To see the result, add `--save-inputs FOLDER`."))
+    if unfamiliar and options.csv and not options.json:
+        note(f"Unlike the training images: {unfamiliar:,} of {counted(count, 'input')}. `--json` says which.")
     if unlabelled:
         note(f"{unlabelled:,} of {counted(count, 'input')} got no label.", style="yellow")
     return int(bool(unlabelled))
 
 
-def _paths(words: Sequence[str]) -> Iterator[str]:
+def matching_paths(words: Sequence[str]) -> Iterator[str]:
     """Windows' shells leave `*.png` to the program."""
     for word in words:
         matches = [] if os.path.lexists(word) else sorted(glob.glob(word))  # noqa: PTH207 - it may be absolute
@@ -69,12 +72,13 @@ def _paths(words: Sequence[str]) -> Iterator[str]:
 
 
 def _answers(batch: Batch, classifier: Classifier, top: int) -> Iterator[Answer]:
-    probabilities = softmax(classifier.logits(batch.fitted))
-    likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+    logits, familiar = classifier.judged(batch.fitted.pixels)
+    probabilities = softmax(logits)
+    likeliest = np.argsort(-logits, axis=1, kind="stable")[:, :top]
     shares = np.take_along_axis(probabilities, likeliest, axis=1).astype(float).round(7).tolist()
     for row, name in enumerate(batch.names):
         image, labels = batch.fitted.pixels[row], [classifier.stored.classes[index] for index in likeliest[row]]
         if error := batch.fitted.errors.get(row):
             yield Answer(name, [], str(error), image)
         else:
-            yield Answer(name, list(zip(labels, shares[row], strict=True)), None, image)
+            yield Answer(name, list(zip(labels, shares[row], strict=True)), None, image, familiar[row])

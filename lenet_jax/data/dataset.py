@@ -29,6 +29,10 @@ class Split:
         """A copy of the images at these positions."""
         return self.store[self.rows[positions]]
 
+    def part(self, positions: np.ndarray, fingerprint: str = "") -> "Split":
+        """The images at these positions, with only their labels."""
+        return Split(self.store, self.rows[positions], self.labels[positions], fingerprint)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -53,3 +57,10 @@ class Dataset:
     @property
     def fingerprints(self) -> dict[str, str | None]:
         return {name: split.fingerprint if split else None for name, split in self.splits.items()}
+
+
+def pooled(dataset: Dataset, names: Sequence[str] = ("train", "validation", "test")) -> Split:
+    """The images of some splits as one, with only their labels."""
+    splits = [split for name in names if (split := dataset.splits[name])]
+    rows, labels = np.concatenate([split.rows for split in splits]), np.concatenate([split.labels for split in splits])
+    return Split(dataset.train.store, rows, labels, "")

@@ -1,15 +1,19 @@
 """A stored model, ready to label pictures."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lenet_jax.data.pixels.fitting import Fitted, Fitter
 from lenet_jax.data.pixels.ranges import Scale
+from lenet_jax.errors import UserError
 from lenet_jax.inference.cleanup import clean_digit
 from lenet_jax.results.model_file import StoredModel
 from lenet_jax.results.predictions import log_softmax
+
+if TYPE_CHECKING:
+    from lenet_jax.models.scoring import Scorer
 
 
 class Classifier:
@@ -21,7 +25,7 @@ class Classifier:
         self.fitter = Fitter(by.shape, by.fit, Scale(by.range, by.depth), clean_up)
 
     @cached_property
-    def scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+    def scorer(self) -> "Scorer":
         """From prepared images to calibrated logits."""
         from lenet_jax.models.scoring import Scorer
 
@@ -30,11 +34,29 @@ class Classifier:
 
     def logits(self, batch: Fitted) -> np.ndarray:
         """[count, classes], with NaN for an input that has an error."""
-        sound = np.array([row not in batch.errors for row in range(len(batch.pixels))])
-        result = np.full((len(sound), len(self.stored.classes)), np.nan, np.float32)
-        if sound.any():
-            result[sound] = self.scorer(batch.pixels[sound])
-        return result
+        return _without_errors(self.scorer(batch.pixels), batch)
+
+    def features(self, batch: Fitted) -> np.ndarray:
+        """[count, features], likewise."""
+        return _without_errors(self.scorer.outputs(batch.pixels)[1], batch)
+
+    def judged(self, pixels: np.ndarray) -> tuple[np.ndarray, list[bool | None]]:
+        """The logits of prepared images, and whether each is familiar, if the model can tell."""
+        if not (familiarity := self.stored.familiarity):
+            return self.scorer(pixels), [None] * len(pixels)
+
+        def accepts(features: np.ndarray) -> np.ndarray:
+            if features.shape[1:] != familiarity.mean.shape:
+                raise UserError("the model's features are not those it was stored with. Was its plug-in edited?")
+            return familiarity.accepts(features)
+
+        logits, familiar = self.scorer.outputs(pixels, accepts)
+        return logits, familiar.tolist()
+
+
+def _without_errors(rows: np.ndarray, batch: Fitted) -> np.ndarray:
+    rows[list(batch.errors)] = np.nan
+    return rows
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

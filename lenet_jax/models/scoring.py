@@ -1,4 +1,4 @@
-"""Logits for stored images: the one forward pass of validation, testing and prediction."""
+"""Logits and features for stored images: the one forward pass of validation, testing and prediction."""
 
 import functools
 import threading
@@ -13,7 +13,7 @@ import numpy as np
 from lenet_jax.config.data import Preprocessing
 from lenet_jax.kernels.planning import Target
 from lenet_jax.models.architecture import Architecture
-from lenet_jax.models.forward import forward
+from lenet_jax.models.last_layer import logits_and_features
 from lenet_jax.models.pretrained.sources import has_backbones
 from lenet_jax.runtime import programs, settings
 from lenet_jax.runtime.devices import default_device
@@ -31,18 +31,21 @@ def normalised(pixels: jax.Array, by: Normalisation) -> jax.Array:
     return pixels.astype(jnp.float32) * by[0] + by[1]
 
 
-def logits(
+def outputs(
     architecture: Architecture, target: Target, views: int, variables: Any, by: Normalisation, pixels: jax.Array
-) -> jax.Array:
-    """The mean logits over some views of each image."""
+) -> tuple[jax.Array, jax.Array]:
+    """The mean logits and features over some views of each image."""
 
-    def score(images: jax.Array) -> jax.Array:
-        return forward(architecture, variables, images, target)[0]
+    def score(images: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return logits_and_features(architecture, variables, images, target)
 
     versions = image_views(normalised(pixels, by), views)
     # True float32 on every backend, so that a stored model gives the same answers everywhere.
     with jax.default_matmul_precision("highest"):
-        return score(versions[0]) if views == 1 else jax.lax.map(score, jnp.stack(versions)).mean(0)
+        if views == 1:
+            return score(versions[0])
+        logits, features = jax.lax.map(score, jnp.stack(versions))
+        return logits.mean(0), features.mean(0)
 
 
 def image_views(images: jax.Array, count: int) -> list[jax.Array]:
@@ -69,13 +72,13 @@ def in_batches(images: Callable[[slice], np.ndarray], count: int, size: int) -> 
 
 @functools.lru_cache(maxsize=8)
 def _program(architecture: Architecture, views: int, device: Any) -> tuple[jax.stages.Compiled, int]:
-    """`logits` for this device, and the size of its batch."""
+    """`outputs` for this device, and the size of its batch."""
     target, like = Target(device.platform), jax.ShapeDtypeStruct
     variables = architecture.variables({name: like(w.shape, np.float32) for name, w in architecture.weights.items()})
     size, by = scoring_batch(architecture, target), like((architecture.image.channels,), np.float32)
     arguments = variables, (by, by), like((size, *architecture.image), np.uint8)
     model, options = (architecture, target, views), settings.compiler_options(target.platform, one_core=True)
-    jitted = jax.jit(functools.partial(logits, *model))
+    jitted = jax.jit(functools.partial(outputs, *model))
     with jax.default_device(device):
         return programs.compiled(model, jitted, arguments, options, [device]), size
 
@@ -97,15 +100,25 @@ class Scorer:
         )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
+        return self.outputs(images, lambda features: features[:, :0])[0]
+
+    def outputs(
+        self, images: np.ndarray, summary: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The logits and the features or, since those can be large, a `summary` with a row for each image."""
         (device,) = jax.tree.leaves(self._constants)[0].devices()
         program, size = _program(self._architecture, self._views, device)
-        score = functools.partial(program, *self._constants)
-        batches = in_batches(images.__getitem__, len(images), size)
+
+        def score(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            logits, features = program(*self._constants, batch)
+            return np.asarray(logits), summary(np.asarray(features))
+
+        batches = in_batches(images.__getitem__, max(len(images), 1), size)
         # Each of a CPU's cores takes whole batches. Python starts no workers once its main thread has ended.
         if device.platform == "cpu" and len(images) > size and threading.main_thread().is_alive():
             with ThreadPoolExecutor(cores(), "score") as workers:
                 parts = list(workers.map(score, batches))
         else:
             parts = list(map(score, batches))
-        found = np.concatenate([np.empty((0, self._architecture.classes), np.float32), *parts])
-        return found[: len(images)] / self._temperature
+        logits, summaries = (np.concatenate(each)[: len(images)] for each in zip(*parts, strict=True))
+        return logits / self._temperature, summaries

@@ -26,7 +26,7 @@ def diagnosis(run: RunFolder) -> Iterator[str]:
     trained = next((row for row in history if row["epoch"] == metrics.best_epoch), history[-1])["train_accuracy"] or 0
     if trained > interval(split)[1] + OVERFIT_GAP:
         pretrained = "backbones" in run.read_settings()["model"]
-        remedy = "a higher `model.penalty`" if pretrained else "`augment=digits` or `augment=photos`, or dropout"
+        remedy = "a higher `model.penalty`" if pretrained else "`augment=digits`; for photos, `model=pretrained`"
         yield (
             f"The model overfits: it gets {trained:.0%} of its training images right, but {held_out:.0%} of the "
             f"{split} images. Try more images, or {remedy}."

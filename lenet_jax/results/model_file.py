@@ -15,11 +15,13 @@ from lenet_jax.files import expanded
 from lenet_jax.models.architecture import Architecture
 from lenet_jax.models.pretrained.sources import feature_count, frozen_names, is_pretrained, published_weights
 from lenet_jax.results.calibration import HIGHEST, LOWEST
+from lenet_jax.results.familiarity import Familiarity
 from lenet_jax.results.folder import MODEL, RunFolder, find_runs
 from lenet_jax.results.stored import reading
 from lenet_jax.results.tensors import read_tensors, write_tensors
 
 MAX_INPUT_PIXELS = 2**26
+FAMILIARITY = [f"familiarity/{name}" for name in Familiarity._fields]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class StoredModel:
     weights: dict[str, np.ndarray]
     views: int = 1  # How many versions of an image are averaged: see `train.views`.
     temperature: float = 1.0  # What the network's logits are divided by: see `train.calibrate`.
+    familiarity: Familiarity | None = None
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -41,7 +44,8 @@ class StoredModel:
         """Store the model as the file `path`."""
         specs = {"model": self.model.model_dump(), "preprocessing": self.preprocessing.model_dump()}
         scoring = {"views": self.views, "temperature": self.temperature}
-        write_tensors(path, self.weights, {**specs, "classes": self.classes, **scoring})
+        arrays = self.weights | dict(zip(FAMILIARITY, self.familiarity or (), strict=False))
+        write_tensors(path, arrays, {**specs, "classes": self.classes, **scoring})
 
 
 def read_model(path: Path | str) -> StoredModel:
@@ -74,7 +78,8 @@ def _read(path: Path) -> StoredModel:
             raise ValueError("its classes are not a list of names")
         model = TypeAdapter(registry.Model).validate_python(description["model"])
         preprocessing = Preprocessing.model_validate(description["preprocessing"])
-        scoring = description["views"], description.get("temperature", 1.0)
+        familiarity = Familiarity(*map(weights.pop, FAMILIARITY)) if FAMILIARITY[0] in weights else None
+        scoring = description["views"], description.get("temperature", 1.0), familiarity
         stored = StoredModel(model, preprocessing, tuple(classes), weights, *scoring)
         _check(stored)
     return stored
@@ -117,6 +122,11 @@ def _check(stored: StoredModel) -> None:
         raise ValueError("its number of views is not 1, 2 or 6")
     if not LOWEST <= stored.temperature <= HIGHEST:
         raise ValueError(f"its temperature is not from {LOWEST:g} to {HIGHEST:g}")
+    if found := stored.familiarity:
+        fits = found.axes.ndim == 2 and found.mean.shape == found.axes.shape[:1]
+        fits &= found.limit.shape == found.unit.shape == (1,)
+        if not (fits and all(array.dtype == np.float32 and np.isfinite(array).all() for array in found)):
+            raise ValueError("its `familiarity` arrays do not fit each other")
 
 
 def _misfit(stored: StoredModel) -> str | None:

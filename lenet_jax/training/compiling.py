@@ -69,11 +69,11 @@ def compiled_advance(program: Program, placement: Placement, *arguments: Any) ->
     return _once(program, placement, jax.jit(mapped, donate_argnums=0), arguments, options)
 
 
-def compiled_logits(program: Program, placement: Placement, *arguments: Any) -> Future:
-    """`scoring.logits`, for arguments like these."""
+def compiled_outputs(program: Program, placement: Placement, *arguments: Any) -> Future:
+    """`scoring.outputs`, for arguments like these."""
     model = program.recipe.architecture, replace(program.target, precision="float32"), program.recipe.views
-    logits = functools.partial(scoring.logits, *model)
-    mapped = _mapped(logits, placement, (EACH, EACH, SHARDS), PartitionSpec(MEMBER_AXIS, BATCH_AXIS))
+    outputs = functools.partial(scoring.outputs, *model)
+    mapped = _mapped(outputs, placement, (EACH, EACH, SHARDS), PartitionSpec(MEMBER_AXIS, BATCH_AXIS))
     options = settings.compiler_options(placement.platform, program.recipe.deterministic, one_core=placement.one_core)
     return _once(model, placement, jax.jit(mapped), arguments, options)
 

@@ -18,7 +18,7 @@ from lenet_jax.training.compiling import (
     EACH,
     SHARDS,
     compiled_advance,
-    compiled_logits,
+    compiled_outputs,
     compiled_start,
     program_for,
 )
@@ -50,7 +50,7 @@ class Engine:
         one_step = spare, self._hyper, *self._feed(0), np.int32(0), np.int32(1)
         pixels = self._put(np.zeros((self._batch, *job.architecture.image), job.inputs.train.store.dtype), SHARDS)
         advancing = compiled_advance(self.program, placement, *one_step)
-        scorer = compiled_logits(self.program, placement, self._state.model, self._hyper.normalisation, pixels)
+        scorer = compiled_outputs(self.program, placement, self._state.model, self._hyper.normalisation, pixels)
         self._advance, self._score = advancing.result(), scorer.result()
         # A first call loads the kernels and plans the products, which is part of compiling. It is on a spare state.
         jax.block_until_ready(self._advance(*one_step))
@@ -68,10 +68,17 @@ class Engine:
 
     def logits(self, split: Split, models: Sequence[Variables] | None = None) -> np.ndarray:
         """[member, image, class] from these models, or from the current ones."""
+        return self._scored(split, models, 0)
+
+    def features(self, split: Split, models: Sequence[Variables]) -> np.ndarray:
+        """[member, image, feature] from these models."""
+        return self._scored(split, models, 1)
+
+    def _scored(self, split: Split, models: Sequence[Variables] | None, output: int) -> np.ndarray:
         variables = self._state.model if models is None else self._stacked(models)
 
         def score(pixels: np.ndarray) -> jax.Array:
-            return self._score(variables, self._hyper.normalisation, self._put(pixels, SHARDS))
+            return self._score(variables, self._hyper.normalisation, self._put(pixels, SHARDS))[output]
 
         parts = hosts.fetch(list(map(score, scoring.in_batches(split.images, len(split), self._batch))))
         return np.concatenate(parts, 1)[: self.members, : len(split)]

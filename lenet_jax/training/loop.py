@@ -10,6 +10,7 @@ import numpy as np
 from lenet_jax.runtime import hosts
 from lenet_jax.runtime.devices import Placement
 from lenet_jax.training.engine import Engine
+from lenet_jax.training.known_images import known_images
 from lenet_jax.training.recorder import RunRecorder
 
 # The end of an epoch is saved too, unless epochs are so short that saving would take more than this share of the time.
@@ -112,6 +113,9 @@ def _finish(engine: Engine, runs: Sequence[RunRecorder]) -> None:
     scored = ("validation",) if runs[0].job.rehearsal else ("validation", "test")
     splits = {name: split for name, split in engine.dataset.splits.items() if split and name in scored}
     logits: dict[str, np.ndarray] = {name: engine.logits(split, models) for name, split in splits.items()}
+    if known := known_images(runs[0].job):
+        features = engine.features(known.inputs, models)
     for number, run in _running(dict(enumerate(runs))).items():
         with run.isolated():
-            run.finish({name: values[number] for name, values in logits.items()})
+            familiarity = known.familiarity(run.job, features[number]) if known else None
+            run.finish({name: values[number] for name, values in logits.items()}, familiarity)

@@ -12,6 +12,7 @@ from lenet_jax.errors import UserError, located
 from lenet_jax.models.initial import initial_weights
 from lenet_jax.models.pretrained.sources import frozen_names
 from lenet_jax.results.calibration import fit_temperature
+from lenet_jax.results.familiarity import Familiarity
 from lenet_jax.results.folder import RunFolder
 from lenet_jax.results.metrics import Seconds, Status
 from lenet_jax.results.model_file import StoredModel, read_model
@@ -98,7 +99,7 @@ class RunRecorder:
         self.folder.write_checkpoint({**to_arrays(self.state), **best, "recent": history.recent}, progress)
         self._write_tables()
 
-    def finish(self, logits: dict[str, np.ndarray]) -> None:
+    def finish(self, logits: dict[str, np.ndarray], familiarity: Familiarity | None) -> None:
         """Store the kept model and its scores, given its logits for validation and test."""
         job, weights = self.job, _flat(self.best or self.state.model)
         if not all(np.isfinite(array).all() for array in (*weights.values(), *logits.values())):
@@ -119,7 +120,7 @@ class RunRecorder:
             self.folder.write_predictions(predictions, dataset.classes)
             for name in frozen_names(job.architecture):
                 del weights[name]
-            scoring = job.recipe.views, temperature
+            scoring = job.recipe.views, temperature, familiarity
             model = StoredModel(job.config.model, dataset.preprocessing, dataset.classes, weights, *scoring)
             model.write(self.folder.model_path)
         scores = {name: found.scores(len(dataset.classes)) for name, found in predictions.items()}

@@ -34,7 +34,8 @@ def test_a_run_and_its_lone_model_file_give_the_same_rows_in_input_order(cli, tr
 
     rows = json.loads(done.out)
     assert [(row["input"], row["label"]) for row in rows] == [("c.png", "7"), ("a.png", "2"), ("b.png", "1")]
-    assert all(list(row) == ["input", "label", "probability"] and 0.9 < row["probability"] <= 1 for row in rows)
+    assert all(0.9 < row["probability"] <= 1 for row in rows)
+    assert all(list(row) == ["input", "label", "probability", "familiar"] for row in rows)
     assert (done.code, done.err) == (0, "")
     assert cli("predict", "lone.safetensors", *names, "--json").out == done.out
 

@@ -50,7 +50,8 @@ def test_a_folder_of_photos_trains_predicts_and_exports(hub, cli, photos, tmp_pa
     assert model["backbones"][0]["source"] == {key: getattr(record, key) for key in ("weights", "revision", "checksum")}
     assert isinstance(model["penalty"], float)
     assert metrics["test"]["accuracy"] == 1
-    assert set(load_file(run / "model.safetensors")) == {"head.kernel", "head.bias", "head.mean", "head.scale"}
+    weights = {name for name in load_file(run / "model.safetensors") if not name.startswith("familiarity/")}
+    assert weights == {"head.kernel", "head.bias", "head.mean", "head.scale"}
 
     # The whole model, on the files, gives what its head gave on the cached features.
     scored = np.load(run / "predictions.npz")
@@ -110,7 +111,7 @@ def test_fine_tuning_trains_and_stores_only_the_last_blocks(hub, cli, photos, tm
 
     assert result.code == 0, result.err
     stored, model = load_file(tmp_path / "run/model.safetensors"), read_model(tmp_path / "run")
-    assert {name.split(".")[2] for name in stored if not name.startswith("head")} == trained
+    assert {name.split(".")[2] for name in stored if not name.startswith(("head", "familiarity/"))} == trained
     assert config_of(tmp_path / "run")["augment"]["operations"]
     assert np.abs(stored["head.kernel"]).max() > 0
     assert model.weights.keys() == model.architecture.weights.keys()

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import lenet_jax
 
@@ -23,3 +24,37 @@ def noisy(tmp_path_factory):
 @pytest.fixture(scope="session")
 def overfitted(noisy, tmp_path_factory):
     return lenet_jax.train(*noisy.words, f"hydra.run.dir={tmp_path_factory.mktemp('run')}", progress=False)
+
+
+@pytest.fixture(scope="session")
+def squares(tmp_path_factory):
+    """A folder of noisy pictures with a 6x6 pattern at a random place. The first four have the wrong label."""
+    grid, names = np.indices((6, 6)) // 2 % 2, ("across", "down", "=checks")
+    patterns = np.array([*grid, grid[0] ^ grid[1] ^ 1]) * 180
+
+    def draw(count, seed):
+        random = np.random.default_rng(seed)
+        images, corners = random.integers(0, 60, (count, 24, 24)), random.integers(1, 17, (count, 2))
+        for number, (top, left) in enumerate(corners):
+            images[number, top : top + 6, left : left + 6] += patterns[number % 3]
+        return images.astype(np.uint8), corners
+
+    folder, (images, _) = tmp_path_factory.mktemp("squares"), draw(240, seed=0)
+    paths = [folder / names[(number + (number < 4)) % 3] / f"{number}.png" for number in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(image).save(path)
+    return SimpleNamespace(folder=folder, images=images, paths=paths, names=names, draw=draw)
+
+
+@pytest.fixture(scope="session")
+def convolutional(squares, tmp_path_factory):
+    layers = [
+        "{type:conv,features:12,kernel:5,padding:valid,activation:relu}",
+        "{type:max_pool,size:20}",
+        "{type:dense,features:24,activation:tanh}",
+        "{type:dense,features:classes}",
+    ]
+    words = f"model.layers=[{','.join(layers)}]", "optim=adam", "optim.lr=0.01", "train.epochs=8", "train.batch_size=16"
+    data = "data=folder", f"data.path={squares.folder}", "data.size=24"
+    return lenet_jax.train(*data, *words, f"hydra.run.dir={tmp_path_factory.mktemp('run')}", progress=False)

@@ -23,11 +23,15 @@ class Head(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        mean = weight(self, "mean", (width,), constant(0), CONSTANTS)
-        scale = weight(self, "scale", (width,), constant(width**-0.5), CONSTANTS)
+        weight(self, "mean", (width,), constant(0), CONSTANTS)
+        weight(self, "scale", (width,), constant(width**-0.5), CONSTANTS)
         kernel = weight(self, "kernel", (width, self.classes), constant(0))
         bias = weight(self, "bias", (self.classes,), constant(0))
-        return (jnp.dot((x - mean) * scale, kernel) + bias) * logit_gap(self.classes)
+        return (jnp.dot(self.standardised(x), kernel) + bias) * logit_gap(self.classes)
+
+    @nn.nowrap
+    def standardised(self, x: jax.Array) -> jax.Array:
+        return (x - self.get_variable(CONSTANTS, "mean")) * self.get_variable(CONSTANTS, "scale")
 
 
 class HeadAlone(nn.Module):

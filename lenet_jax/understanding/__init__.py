@@ -1,0 +1,1 @@
+"""Looking into a trained model and its data: `explain` and `review`."""

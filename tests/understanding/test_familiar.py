@@ -1,0 +1,100 @@
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+
+import lenet_jax
+from lenet_jax.results.familiarity import FEWEST_IMAGES, Familiarity
+from lenet_jax.results.tensors import read_tensors, write_tensors
+
+
+def near_a_plane(count, plane, seed=0):
+    """Features that vary widely in six directions, which `plane` decides, and a little in all others."""
+    random, axes = np.random.default_rng(seed), np.random.default_rng(plane).normal(size=(6, 200))
+    return (random.normal(size=(count, 6)) @ axes + random.normal(0, 0.5, (count, 200))).astype(np.float32)
+
+
+@pytest.mark.parametrize("unit", [False, True])
+@pytest.mark.parametrize("count", [150, 600])
+def test_new_images_of_the_same_kind_are_familiar_and_others_are_not(count, unit):
+    fitted = Familiarity.fit(near_a_plane(count, plane=1), np.arange(count), unit)
+
+    assert fitted.accepts(near_a_plane(1_000, plane=1, seed=5)).mean() > 0.93
+    assert fitted.accepts(near_a_plane(1_000, plane=2, seed=5)).mean() < 0.02
+
+
+def test_bursts_do_not_make_the_limit_too_strict():
+    bursts = near_a_plane(40, plane=1).repeat(8, 0) + near_a_plane(320, plane=1, seed=3) / 50
+    new = near_a_plane(500, plane=1, seed=5)
+
+    assert Familiarity.fit(bursts, np.arange(320), False).accepts(new).mean() < 0.5
+    assert Familiarity.fit(bursts, np.arange(320) // 8, False).accepts(new).mean() > 0.9
+
+
+def test_an_odd_image_cannot_be_read_back():
+    features = np.random.default_rng(0).normal(size=(300, 400)).astype(np.float32)
+    features[0] *= 10
+
+    fitted = Familiarity.fit(features, np.arange(300), False)
+
+    centred = features - fitted.mean
+    assert (np.square(centred @ fitted.axes).sum(1) / np.square(centred).sum(1)).max() < 0.5
+    assert Familiarity.fit(features[: FEWEST_IMAGES - 1], np.arange(FEWEST_IMAGES - 1), False) is None
+
+
+def test_features_are_what_the_last_layer_is_given(convolutional, squares):
+    run, images = convolutional, squares.images[:5]
+
+    features = run.features(images)
+
+    last = run.variables["params"]["3"]
+    np.testing.assert_allclose(
+        (features @ last["kernel"] + last["bias"]) / run.temperature, run.logits(images), atol=1e-4
+    )
+    assert features.shape == (5, 24)
+    assert run.features([]).shape == (0, 24)
+
+
+def test_a_model_with_no_hidden_layer_keeps_nothing_in_the_shape_of_pixels(noisy, tmp_path):
+    layers = "model.layers=[{type:dense,features:classes}]"
+    lenet_jax.train(*noisy.words, layers, f"hydra.run.dir={tmp_path}", progress=False)
+
+    assert load_file(tmp_path / "model.safetensors")["familiarity/mean"].shape == (3,)
+
+
+def test_predict_says_what_is_unfamiliar_also_from_an_exported_model(cli, convolutional, squares):
+    new, strange = squares.draw(90, seed=7)[0], np.random.default_rng(0).integers(0, 256, (20, 24, 24), np.uint8)
+    np.save("images.npy", np.concatenate([new, strange]))
+    convolutional.export("exported")
+
+    familiar = [row["familiar"] for row in json.loads(cli("predict", "exported", "images.npy", "--json").out)]
+
+    assert np.mean(familiar[:90]) > 0.9
+    assert np.mean(familiar[90:]) < 0.3
+    lines = cli("predict", convolutional.folder, "images.npy").out.splitlines()
+    assert [not line.endswith("unlike the training images") for line in lines] == familiar
+    assert f"{familiar.count(False)} of 110" in cli("predict", "exported", "images.npy", "--csv", "out.csv").err
+
+
+def test_an_older_model_cannot_tell(cli):
+    with gzip.open(Path(lenet_jax.__file__).parent / "data/mnist/t10k-images-idx3-ubyte.gz") as file:
+        Image.fromarray(np.frombuffer(file.read(16 + 784)[16:], np.uint8).reshape(28, 28)).save("7.png")
+
+    (row,) = json.loads(cli("predict", Path(__file__).parents[1] / "results/version1", "7.png", "--json").out)
+
+    assert (row["label"], row["familiar"]) == ("7", None)
+
+
+@pytest.mark.parametrize("name", Familiarity._fields)
+def test_damage_is_refused(overfitted, tmp_path, name):
+    arrays, description = read_tensors(overfitted.folder / "model.safetensors")
+    write_tensors(
+        tmp_path / "model.safetensors", arrays | {f"familiarity/{name}": np.zeros(2, np.float32)}, description
+    )
+
+    with pytest.raises(lenet_jax.UserError, match="damaged"):
+        lenet_jax.load(tmp_path)
