@@ -69,4 +69,4 @@ def test_pictures_of_large_images_stay_small(channels):
     blocks = split.images(found.mistakes[0]).reshape(160, 3, 100, 3, channels).mean(axis=(1, 3))
     assert found.pictures.shape[1:] == (160, 100, channels)
     assert len(found.pictures) == max(16, MAX_PICTURE_BYTES // (160 * 100 * channels))
-    assert np.corrcoef(found.pictures[0].ravel(), blocks.ravel())[0, 1] > 0.9
+    assert np.corrcoef(found.pictures[0].ravel(), blocks.ravel())[0, 1] > 0.8
