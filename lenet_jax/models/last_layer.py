@@ -21,14 +21,15 @@ def logits_and_features(
 ) -> tuple[jax.Array, jax.Array]:
     """float32 [batch, classes] and [batch, features]. With no hidden layer, the logits are the features too."""
     module, nested = architecture.module, architecture.flax_variables({**variables["params"], **variables["buffers"]})
-    with_kernels = [each.name for each in architecture.layers if any(len(w.shape) > 1 for w in each.weights.values())]
+    inner = (layer for layer in architecture.layers if layer.name)
+    with_kernels = [layer.name for layer in inner if any(len(w.shape) > 1 for w in layer.weights.values())]
 
     def keep(call: Callable[..., Any], args: Any, kwargs: Any, context: InterceptorContext) -> Any:
         layer: Any = context.module
         if context.method_name == "__call__" and layer.scope and args and [".".join(layer.path)] == with_kernels[-1:]:
             if hasattr(layer, "standardised"):  # The head of a pretrained model.
                 layer.sow(KEPT, "input", layer.standardised(args[0]))
-            elif layer.path and len(with_kernels) > 1:  # Otherwise it is given the pixels.
+            elif len(with_kernels) > 1:  # Otherwise it is given the pixels.
                 layer.sow(KEPT, "input", args[0])
         return call(*args, **kwargs)
 

@@ -2,12 +2,17 @@ import gzip
 import json
 from pathlib import Path
 
+import flax.linen as nn
 import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
 import lenet_jax
+from lenet_jax.config.shapes import Shape
+from lenet_jax.kernels.planning import Target
+from lenet_jax.models.architecture import Architecture
+from lenet_jax.models.last_layer import logits_and_features
 from lenet_jax.results.familiarity import FEWEST_IMAGES, Familiarity
 from lenet_jax.results.tensors import read_tensors, write_tensors
 
@@ -64,6 +69,40 @@ def test_a_model_with_no_hidden_layer_keeps_nothing_in_the_shape_of_pixels(noisy
     lenet_jax.train(*noisy.words, layers, f"hydra.run.dir={tmp_path}", progress=False)
 
     assert load_file(tmp_path / "model.safetensors")["familiarity/mean"].shape == (3,)
+
+
+class Hidden(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(self.classes)(nn.Dense(7)(x.reshape(len(x), -1)))
+
+
+class Rematerialised(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        return nn.remat(Hidden)(self.classes)(x)
+
+
+class WithItsOwnKernel(nn.Module):
+    classes: int
+
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(7)(x.reshape(len(x), -1)) @ self.param("kernel", nn.initializers.ones, (7, self.classes))
+
+
+@pytest.mark.parametrize(("module", "width"), [(Hidden, 7), (Rematerialised, 7), (WithItsOwnKernel, 2)])
+def test_a_users_module_has_features_that_are_never_its_pixels(registered, module, width):
+    architecture = Architecture(registered(module), Shape(4, 4, 1), 2)
+    variables = architecture.variables({name: np.ones(w.shape, np.float32) for name, w in architecture.weights.items()})
+
+    _, features = logits_and_features(architecture, variables, np.ones((3, 4, 4, 1), np.float32), Target("cpu"))
+
+    assert features.shape == (3, width)
 
 
 def test_predict_says_what_is_unfamiliar_also_from_an_exported_model(cli, convolutional, squares):

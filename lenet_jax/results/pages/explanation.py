@@ -19,8 +19,8 @@ from lenet_jax.results.pages.render import Shown, render
 PAGE = "explain.html"
 OWN_FILE = re.compile(r"(filters_\d+|image_\d+(_heat_map|_layer_\d+)?)\.png")
 MOST_FILTERS, MOST_MAPS, MOST_UNITS = 64, 12, 1_024
-TILE, GAP, PICTURE_SIDE = 64, 4, 256
-GROUND = 0xC9, 0xD0, 0xD9
+TILE, GAP, PICTURE_SIDE = 70, 6, 256
+GROUND = 0x5B, 0x66, 0x75
 GLOW = np.array([[0, 0, 0], [170, 20, 60], [255, 120, 0], [255, 240, 90]])
 
 
