@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 FEWEST_IMAGES = 24  # A mean of fewer would say too much about each.
 MOST_AXES, IMAGES_FOR_AN_AXIS, FEATURES_FOR_AN_AXIS = 32, 8, 4
-ACCEPTED = 0.975
+ACCEPTED = 0.95
 FOLDS, ITERATIONS = 3, 3
 
 

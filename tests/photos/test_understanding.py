@@ -19,4 +19,4 @@ def test_a_frozen_run_is_explained_and_reviewed(cli, hub, photos):
     assert [Path(other.name).parent.name for other in found.images[0].similar[:2]] == ["blue", "blue"]
     assert (first["input"], first["suggested"]) == (str(wrong), "red")
     # Training saw cached features, and `predict` computes them anew.
-    assert np.mean([row["familiar"] for row in json.loads(cli("predict", "run", *paths, "--json").out)]) > 0.9
+    assert np.mean([row["familiar"] for row in json.loads(cli("predict", "run", *paths, "--json").out)]) > 0.85
