@@ -20,7 +20,8 @@ def main(folder: Path, run: Path, seed: int) -> None:
     random.seed(seed)
     torch.manual_seed(seed)
     pictures, labels = read_split(folder, "train", run)
-    network = timm.create_model(MOBILENET, pretrained=True, num_classes=int(labels.max()) + 1)
+    network = timm.create_model(MOBILENET, pretrained=True)
+    network.reset_classifier(int(labels.max()) + 1)  # `num_classes=` would draw far too large a kernel.
     network = network.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, EPOCHS * math.ceil(len(labels) / BATCH))

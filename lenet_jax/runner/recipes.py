@@ -43,7 +43,7 @@ def pretrained_training(model: dict[str, Any], settings: dict[str, Any]) -> Sect
         "data": {"normalize": "unit"},
         "optim": {"name": "adam", "lr": 0.003 if tunes else 0.03, "momentum": 0.9, "beta2": 0.999, "epsilon": 1e-8},
         "augment": {"name": "finetune", "operations": operations} if tunes else {"name": "none", "operations": []},
-        "train": {"loss": "squared", "epochs": 30 if cached else 8, "batch_size": 64 if cached else 16},
+        "train": {"loss": "squared", "epochs": 20 if cached else 8, "batch_size": 64 if cached else 16},
     }
 
 
