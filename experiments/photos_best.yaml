@@ -1,4 +1,4 @@
-# The most accurate recipe for a few hundred photos: the default's backbones, with more pixels and more views.
+# The most accurate recipe, on average, for a few hundred photos: the default with more pixels and more views.
 # Run it with: experiment=photos_best data.path=FOLDER
 defaults:
   - override /model: pretrained

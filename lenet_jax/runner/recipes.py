@@ -86,7 +86,7 @@ def automatic(settings: dict[str, Any], explicit: set[str], planner: Planner) ->
         return chosen(
             {"model": model}, "frozen MobileNetV3 and a head", "Better, but 5 times as slow: model=pretrained."
         )
-    advice = "Better: experiment=photos_best. Quicker: model=mobilenet_v3."
+    advice = "Often better: experiment=photos_best. Quicker: model=mobilenet_v3."
     return chosen({"model": model}, "frozen MobileNetV3 and DINOv2, and a head", advice)
 
 
