@@ -81,6 +81,10 @@ class Architecture:
     image: Shape
     classes: int
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the survey, whose initializers cannot be pickled."""
+        return Architecture, (self.model, self.image, self.classes)
+
     @property
     def module(self) -> "nn.Module":
         from lenet_jax.models.sequential import module_for
