@@ -147,7 +147,8 @@ def _hold_out(
         strata, sizes = drawn.strata[free], drawn.sizes[free]
         spare = np.maximum(by_class(strata) - needed + trains_anyway, 0)
         room = np.where(spare > 0, by_class(strata, sizes) - needed + trains_anyway, 0)
-        if target > room.sum() and getattr(spec, str(part)) != "auto" and not seen.any():
+        most = counts.sum() - len(counts) if seen.any() else room.sum()
+        if target > most and getattr(spec, str(part)) != "auto":
             raise UserError(
                 f"`data.{part}` asks for {wanted[part]:,} of {counted(len(pool), 'image')}, which leaves too few to "
                 "train on. Lower it."

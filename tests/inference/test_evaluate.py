@@ -16,7 +16,9 @@ def test_mnist_test_images_as_png_files_give_exactly_the_runs_test_scores(cli, t
     done = cli("evaluate", trained.folder, "mnist_png", "--json")
 
     own = trained.metrics.test.model_dump(include={"accuracy", "precision", "recall", "f1"})
-    assert json.loads(done.out) == {"examples": 10_000, **own}
+    found = json.loads(done.out)
+    assert found.pop("seen") < 20  # Digits that are written almost as a training digit is.
+    assert found == {"examples": 10_000, **own, "clean_accuracy": pytest.approx(own["accuracy"], abs=1e-3)}
     assert "the test split alone" in done.err
 
 
@@ -48,7 +50,7 @@ def test_a_pixel_csv_is_scored_as_scikit_learn_scores_it(cli, trained, digits):
 
     predicted = trained.predict(images)
     averages = metrics.precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)[:3]
-    assert list(found.values()) == pytest.approx([61, metrics.accuracy_score(labels, predicted), *averages])
+    assert list(found.values())[:5] == pytest.approx([61, metrics.accuracy_score(labels, predicted), *averages])
 
 
 def test_bare_numbers_are_places_among_named_classes(cli, random_model, digits, tmp_path):
@@ -79,5 +81,11 @@ def test_every_image_that_cannot_be_scored_is_named(cli, trained, digits, save, 
     done = cli("evaluate", trained.folder, "data", "--json")
 
     assert (done.code, done.out) == (2, "")
-    assert "2/blank.png: it is blank" in done.err
     assert "7/empty.png: the file is empty" in done.err
+    assert "blank" not in done.err
+
+    (tmp_path / "data/7/empty.png").unlink()
+    done = cli("evaluate", trained.folder, "data", "--json")
+
+    assert (done.code, json.loads(done.out)["examples"]) == (0, 2)
+    assert "scored as blank: `2/blank.png`" in done.err

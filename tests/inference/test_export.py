@@ -47,7 +47,7 @@ def test_export_never_overwrites_someone_elses_file(cli, trained, tmp_path, name
 
 
 def test_a_graph_that_disagrees_with_jax_is_not_written(cli, trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_graph._Graph, "_flatten", lambda graph, x: graph.add("Flatten", x))
+    monkeypatch.setattr(onnx_graph, "normalised", lambda pixels, by: pixels * by[0])
 
     done = cli("export", trained.folder, "--to", "app")
 

@@ -18,7 +18,8 @@ from lenet_jax.inference.export import onnx_runner
 from lenet_jax.inference.onnx_graph import to_onnx
 from tests.models import own
 
-BUNDLED = sorted((Path(__file__).parents[2] / "conf" / "model").glob("*.yaml"))
+MODELS = sorted((Path(__file__).parents[2] / "conf" / "model").glob("*.yaml"))
+BUNDLED = [path for path in MODELS if "layers" in yaml.safe_load(path.read_text())]  # `tests/photos` has the others.
 NETWORKS = yaml.safe_load("""
 strides and padding:
   - {type: conv, features: 4, kernel: [4, 3], stride: [2, 1], padding: same, activation: gelu}

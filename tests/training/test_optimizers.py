@@ -93,7 +93,7 @@ def test_an_optimizer_clips_adds_l2_applies_its_rule_and_decays_kernels_alone(ru
     wanted = {name: random.normal(size=weight.shape) for name, weight in architecture.weights.items()}
     found, memories = wanted.copy(), {name: {} for name in wanted}
 
-    recipe = SimpleNamespace(optim=optim, architecture=architecture, precision="float32")
+    recipe = SimpleNamespace(model=job.model, optim=optim, architecture=architecture, precision="float32")
     advance = jax.jit(lambda weights, state, gradients, rate: updated(recipe, rate, 0.0, gradients, state, weights))
     state = jax.jit(lambda weights: initial_state(recipe, weights))(found)
     for step, (rate, size) in enumerate(zip(RATES, SIZES, strict=True), 1):
