@@ -58,7 +58,9 @@ def test_a_report_has_its_parts_and_keeps_names_as_text(visit, tmp_path):
     assert page.locator(".tag, .notes").all_inner_texts() == ["<b>", "2", "<u>one\ntwo"]
     assert page.locator(".cards dd").first.inner_text() == "98.80%"
     assert page.locator(".gallery img").first.bounding_box()["width"] >= 160
-    assert page.locator(".chart h3").all_inner_texts() == ["Accuracy", "Loss", "Training loss", "Learning rate"]
+    *curves, reliability, coverage = page.locator(".chart h3").all_inner_texts()
+    assert curves == ["Accuracy", "Loss", "Training loss", "Learning rate"]
+    assert (reliability.startswith("Reliability"), coverage.endswith("when sure")) == (True, True)
     assert page.locator(".matrix th[scope=row]").all_inner_texts() == list(NAMES)
     assert page.locator(".matrix tr").nth(2).locator("td").all_inner_texts() == ["197", "3", "0", "0", "0"]
     assert page.locator("#classes tbody td").all_inner_texts()[:5] == ["猫", "98.99%", "98.50%", "98.75%", "200"]

@@ -121,7 +121,8 @@ def test_a_lone_model_has_no_record_and_says_so(copied, cli, train):
     assert "no record" in result.err
     assert "no record" in further.err
     assert "no record" in cli("evaluate", "further", data).err
-    assert (run.folder / "model.safetensors").stat().st_size < 4 * run.metrics.parameters + 2_000
+    record, model = RunFolder(run.folder).read_trained_on(), (run.folder / "model.safetensors").read_bytes()
+    assert not any(each.tobytes() in model for each in (*record.hashes, *record.signatures))
 
 
 @pytest.mark.parametrize("change", ["data.seed=1", "data.test=0.3", "data.folds=3", "resaved"])
